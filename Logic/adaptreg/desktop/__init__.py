@@ -1,0 +1,1 @@
+"""All that runs inside 3D Slicer. Nothing here loads torch."""

@@ -1,0 +1,1 @@
+"""Images, structures, transforms and DICOM, in and out."""

@@ -1,0 +1,1 @@
+"""Grids, volumes, structures and transforms, all in LPS millimetres."""

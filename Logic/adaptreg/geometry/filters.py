@@ -1,0 +1,48 @@
+"""Separable filters as three matrix products, which is the fastest way that torch has on a CPU.
+
+Tensors here end in three spatial axes [k, j, i]; anything before them is a batch or a channel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+Matrix = np.ndarray | Tensor
+
+
+def along_axes(values: Tensor, matrices: Sequence[Matrix]) -> Tensor:
+    """Multiply the i, j and k axes by one (new length, old length) matrix each."""
+    # Shrinking first and growing last keeps the intermediate results small.
+    for axis in sorted(range(3), key=lambda a: matrices[a].shape[0] / matrices[a].shape[1]):
+        matrix = torch.as_tensor(matrices[axis], dtype=values.dtype, device=values.device)
+        if axis == 0:
+            values = values @ matrix.T
+        elif axis == 1:
+            values = matrix @ values
+        else:
+            values = (matrix @ values.flatten(-2)).unflatten(-1, values.shape[-2:])
+    return values
+
+
+def gaussian_matrix(length: int, sigma: float) -> np.ndarray:
+    offsets = np.subtract.outer(np.arange(length), np.arange(length)) / max(sigma, 1e-3)
+    # Far tails are cut: they would be denormal numbers, which a CPU multiplies slowly.
+    weights = np.exp(-0.5 * offsets.clip(-5, 5) ** 2) * (np.abs(offsets) <= 4)
+    return weights / weights.sum(1, keepdims=True)
+
+
+def tent_matrix(positions: np.ndarray, length: int, width: float = 1.0) -> np.ndarray:
+    """Linear interpolation at the positions, with the edge extended. A wider tent averages as well."""
+    weights = np.maximum(1 - np.abs(np.subtract.outer(positions.clip(0, length - 1), np.arange(length))) / width, 0)
+    return weights / weights.sum(1, keepdims=True)
+
+
+def smooth(values: Tensor, sigma_voxels: ArrayLike) -> Tensor:
+    """A Gaussian blur, with one sigma or one for each of i, j and k."""
+    sigmas = np.broadcast_to(sigma_voxels, 3)
+    return along_axes(values, [gaussian_matrix(values.shape[-1 - a], sigmas[a]) for a in range(3)])

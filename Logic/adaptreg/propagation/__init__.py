@@ -1,0 +1,1 @@
+"""Structures, points and dose through a transform."""
