@@ -139,4 +139,4 @@ def _tissue(values: Tensor, is_ct: bool) -> Tensor:
     if is_ct:
         return values > (-400 - _CT_WINDOW_HU[0]) / (_CT_WINDOW_HU[1] - _CT_WINDOW_HU[0])
     air = values.flatten()[::7].quantile(0.05)
-    return smooth(values, 0.5) > air + 0.06
+    return smooth(values, 0.5) > air + 0.04

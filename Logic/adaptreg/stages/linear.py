@@ -1,0 +1,98 @@
+"""The whole-volume similarity fit, by Mattes mutual information in SimpleITK."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from torch import Tensor
+
+from adaptreg.geometry.filters import smooth
+from adaptreg.geometry.grid import Grid, apply_matrix
+from adaptreg.geometry.sampling import as_float_tensor
+from adaptreg.geometry.transform import Transform
+from adaptreg.stages.estimate import Estimate
+from adaptreg.stages.mutual_information import BINS, fit_rigid_batch
+from adaptreg.stages.scan import Level, Pair
+from adaptreg.stages.search import EDGE_SPACING_MM, edge_agreement, rough_starts
+
+FIT_SPACING_MM = 4.0
+_LARGEST_SCALE_CHANGE = 0.02
+_SAMPLES = 6000
+
+
+def fit_linear(pair: Pair, estimate: Estimate, search: bool = True) -> Estimate:
+    """From the estimate's linear part, or with `search` from wherever the anatomy matches best."""
+    starts = estimate.fixed_to_moving.linear[None]
+    if search:
+        starts = np.concatenate([starts, rough_starts(pair)])
+    level = pair.fixed.at(EDGE_SPACING_MM)
+    points = body_samples(level, 3000).expand(len(starts), -1, -1)
+    values = pair.fixed.sample(points, EDGE_SPACING_MM)
+    fitted, _ = fit_rigid_batch(points, values, pair.moving, EDGE_SPACING_MM, starts, steps=20)
+    distinct = _distinct(fitted, level.grid)
+    best = distinct[edge_agreement(pair, distinct).argmax() if len(distinct) > 1 else 0]
+    try:
+        return replace(estimate, fixed_to_moving=Transform(_fit_similarity(pair, best)))
+    except RuntimeError:
+        note = "The scans overlap too little for the similarity fit, so the rigid fit before it was kept."
+        return replace(estimate, fixed_to_moving=Transform(best), notes=(*estimate.notes, note))
+
+
+def near_body(level: Level) -> Tensor:
+    """The body and a rim of air, since the skin is an edge worth matching."""
+    return smooth(level.body, 4.0 / level.grid.spacing_mm) > 0.1
+
+
+def body_samples(level: Level, count: int) -> Tensor:
+    """Points [count, 3] spread at random over the body, the same ones in every run."""
+    voxels = torch.nonzero(near_body(level)).flip(1).cpu().numpy()
+    rng = np.random.default_rng(0)
+    indices = voxels[rng.integers(len(voxels), size=count)] + rng.uniform(-0.5, 0.5, (count, 3))
+    return as_float_tensor(level.grid.to_mm(indices), level.values.device)
+
+
+def _distinct(matrices: np.ndarray, grid: Grid) -> np.ndarray:
+    corners = np.stack([apply_matrix(matrix, grid.corners_mm()) for matrix in matrices])
+    apart_mm = np.linalg.norm(corners[:, None] - corners, axis=-1).mean(-1)
+    return matrices[~np.tril(apart_mm < EDGE_SPACING_MM, -1).any(1)]
+
+
+def _fit_similarity(pair: Pair, start: np.ndarray) -> np.ndarray:
+    fixed, moving = pair.fixed.at(FIT_SPACING_MM), pair.moving.at(FIT_SPACING_MM)
+    mask, centre = near_body(fixed), fixed.grid.centre_mm
+    u, _, vt = np.linalg.svd(start[:3, :3])
+    fit = sitk.Similarity3DTransform()
+    fit.SetCenter(centre)
+    fit.SetMatrix((u @ vt).ravel())
+    fit.SetTranslation(apply_matrix(start, centre) - centre)
+
+    method = sitk.ImageRegistrationMethod()
+    # Threads would add their sums up in a different order in each run.
+    method.SetNumberOfWorkUnits(1)
+    method.SetMetricAsMattesMutualInformation(BINS)
+    method.SetMetricFixedMask(_itk_image(mask.to(torch.uint8), fixed.grid))
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    method.SetMetricSamplingPercentage(min(1.0, _SAMPLES / float(mask.sum())), seed=1)
+    method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
+    method.SetOptimizerAsRegularStepGradientDescent(1.0, 0.05, 15, gradientMagnitudeTolerance=1e-9)
+    # Two scans of one patient have one size, and a partial view pulls the scale away: so it is made slow to move.
+    method.SetOptimizerScales([200.0**2] * 3 + [1.0] * 3 + [500.0**2])
+    method.SetInitialTransform(fit)
+    method.Execute(_itk_image(fixed.values, fixed.grid), _itk_image(moving.values, moving.grid))
+
+    fit.SetScale(float(np.clip(fit.GetScale(), 1 - _LARGEST_SCALE_CHANGE, 1 + _LARGEST_SCALE_CHANGE)))
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = np.reshape(fit.GetMatrix(), (3, 3)), fit.TransformPoint((0.0, 0.0, 0.0))
+    return matrix
+
+
+def _itk_image(values: Tensor, grid: Grid) -> sitk.Image:
+    image = sitk.GetImageFromArray(values.cpu().numpy())
+    image.SetOrigin(grid.origin_mm)
+    image.SetSpacing(grid.spacing_mm)
+    image.SetDirection(grid.direction.ravel())
+    return image
