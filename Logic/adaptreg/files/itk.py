@@ -1,0 +1,28 @@
+"""Between our grids and volumes and SimpleITK's images."""
+
+from __future__ import annotations
+
+import numpy as np
+import SimpleITK as sitk
+
+from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.volume import Volume
+
+
+def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
+    """Of the first three axes."""
+    direction = np.reshape(image.GetDirection(), (image.GetDimension(), -1))[:3, :3]
+    return Grid(image.GetSize()[:3], image.GetSpacing()[:3], image.GetOrigin()[:3], direction)
+
+
+def from_itk(image: sitk.Image) -> Volume:
+    return Volume(sitk.GetArrayFromImage(image), grid_of(image))
+
+
+def to_itk(volume: Volume) -> sitk.Image:
+    values = volume.values.view(np.uint8) if volume.values.dtype == bool else volume.values
+    image = sitk.GetImageFromArray(values, isVector=values.ndim == 4)
+    image.SetOrigin(volume.grid.origin_mm.tolist())
+    image.SetSpacing(volume.grid.spacing_mm.tolist())
+    image.SetDirection(volume.grid.direction.ravel().tolist())
+    return image

@@ -1,0 +1,67 @@
+"""Volumes in the file formats that ITK reads."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from adaptreg.errors import InputError
+from adaptreg.files import nifti
+from adaptreg.files.itk import grid_of
+from adaptreg.files.text import existing
+from adaptreg.geometry.volume import Volume
+
+MAX_VOXELS = 2**32
+SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
+
+
+def read_header(path: Path) -> sitk.ImageFileReader:
+    """Refuses, before any voxel is read, what is not one three-dimensional image of a size that can be held."""
+    if existing(path).is_dir():
+        raise InputError(f"{path}: the folder holds no DICOM images")
+    header = sitk.ImageFileReader()
+    header.SetFileName(str(path))
+    try:
+        header.ReadImageInformation()
+    except RuntimeError as error:
+        cause = "its axes are not perpendicular" if "orthonormal" in str(error) else "not an image file, or damaged"
+        raise InputError(f"{path}: {cause}") from None
+    size = header.GetSize()
+    if len(size) < 3:
+        raise InputError(f"{path}: a 2-D image; expected a 3-D volume")
+    if (frames := math.prod(size[3:])) > 1:
+        raise InputError(f"{path}: a time series of {frames} volumes; expected one 3-D volume")
+    if math.prod(size) > MAX_VOXELS:
+        raise InputError(f"{path}: {' x '.join(map(str, size))} voxels is more than the limit of {MAX_VOXELS:,}")
+    grid = grid_of(header)
+    if not (np.isfinite(grid.index_to_mm).all() and (grid.spacing_mm > 0).all()):
+        raise InputError(f"{path}: its voxel size or position is not valid")
+    if not np.allclose(grid.direction.T @ grid.direction, np.eye(3), atol=1e-3):
+        raise InputError(f"{path}: its axes are not perpendicular; resample it, or give the DICOM series")
+    return header
+
+
+def read_pixels(path: Path, header: sitk.ImageFileReader) -> sitk.Image:
+    try:
+        return header.Execute()
+    except RuntimeError as error:
+        if "allocate" in str(error):
+            raise MemoryError from None
+        raise InputError(f"{path}: the file is cut short or damaged") from None
+
+
+def read_volume(path: Path | str) -> Volume:
+    """With one real value a voxel."""
+    path = Path(path)
+    header = read_header(path)
+    if "complex" in sitk.GetPixelIDValueAsString(header.GetPixelID()):
+        raise InputError(f"{path}: complex values; expected a magnitude image")
+    if (count := header.GetNumberOfComponents()) > 1:
+        raise InputError(f"{path}: {count} values a voxel, as in a colour image or a time series; expected one")
+    grid = grid_of(header)
+    if path.name.lower().endswith(nifti.SUFFIXES):
+        return Volume(nifti.read_voxels(path, header), grid)
+    return Volume(sitk.GetArrayFromImage(read_pixels(path, header)).reshape(grid.shape), grid)

@@ -1,0 +1,89 @@
+"""Everything that can be asked of a registration. The names are the command's options."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from adaptreg.errors import InputError
+from adaptreg.settings import DEVICES, METHODS, STAGES, Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    fixed: Path
+    moving: Path
+    contours: Path | None = None
+    points: Path | None = None
+    dose: Path | None = None
+    reference: Path | None = None
+    rules: Path | None = None
+    start: Path | None = None
+    correct: Path | None = None
+    corrected_contours: Path | None = None
+    point_pairs: Path | None = None
+    scans: Path | None = None
+    weights: Path | None = None
+    fixed_series: str | None = None
+    moving_series: str | None = None
+    method: str = Settings.method
+    stop_after: str | None = None
+    skip: tuple[str, ...] = ()
+    device: str = Settings.device
+    different_patients: bool = False
+    export_failed: bool = False
+    warped_series: bool = False
+    uncompressed: bool = False
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is not None:
+                kind = Path if "Path" in str(field.type) else str if field.name.endswith("_series") else None
+                object.__setattr__(self, field.name, kind(value) if kind and field.type != "bool" else value)
+        object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
+        _check_choice("method", self.method, METHODS)
+        _check_choice("device", self.device, DEVICES)
+        for stage in filter(None, (self.stop_after, *self.skip)):
+            _check_choice(f"stage of {self.method}", stage, STAGES[self.method])
+        if self.correct and not self.guided:
+            raise InputError("--correct needs --corrected-contours or --point-pairs, to say what is wrong")
+        if self.correct and self.start:
+            raise InputError("--correct starts from the transform that it corrects; leave out --start")
+        if self.corrected_contours and not self.contours:
+            raise InputError(f"{self.corrected_contours}: corrected contours need their originals, as --contours")
+
+    @property
+    def guided(self) -> bool:
+        return bool(self.corrected_contours or self.point_pairs)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.method, self.stop_after, self.skip, self.weights and str(self.weights), self.device)
+
+    @property
+    def stages(self) -> list[str]:
+        names = STAGES[self.method]
+        names = names[: names.index(self.stop_after) + 1] if self.stop_after else names
+        return [name for name in names if name not in self.skip and not self.correct] + ["guidance"] * self.guided
+
+    @property
+    def paths(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
+    def digest(self) -> str:
+        """Changes when an option does, or the size or time of an input file. It survives moving the inputs."""
+        asked = {name: value for name, value in vars(self).items() if value and name != "device"}
+        facts = {name: _stamps(value) if isinstance(value, Path) else value for name, value in asked.items()}
+        return hashlib.sha256(repr(sorted(facts.items())).encode()).hexdigest()
+
+
+def _check_choice(what: str, value: str, known: tuple[str, ...]) -> None:
+    if value not in known:
+        raise InputError(f"{value!r} is not a {what}; expected one of {', '.join(known)}")
+
+
+def _stamps(path: Path) -> list[object]:
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    shown = [file for file in files if file.is_file() and not file.name.startswith(".")]
+    return [path.resolve().name, *((file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in shown)]
