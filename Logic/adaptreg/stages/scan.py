@@ -36,9 +36,9 @@ class Level:
 class Scan:
     def __init__(self, image: Volume, device: Device = "cpu") -> None:
         self.image, self.device = image, torch.device(device)
-        self.is_ct, self._window = _window(image.values)
+        self.is_ct, self.window = _window(image.values)
         whole = image.grid.upright().with_spacing(WORK_SPACING_MM)
-        values = self._windowed(whole)
+        values = self.windowed(whole)
         coarse = whole.with_spacing(_MASK_SPACING_MM)
         tissue = _tissue(resample(values, whole, coarse, average=True), self.is_ct)
         self._body = Volume(body_mask(tissue.cpu().numpy(), _MASK_SPACING_MM), coarse)
@@ -56,7 +56,7 @@ class Scan:
         if spacing not in self._levels:
             grid = self.grid.with_spacing(spacing)
             if min(spacing) < WORK_SPACING_MM:
-                values = self._toned(self._windowed(grid))
+                values = self._toned(self.windowed(grid))
             else:
                 values = resample(self.at().values, self.grid, grid, average=True)
             self._levels[spacing] = self._level(values, grid)
@@ -76,7 +76,7 @@ class Scan:
 
     def _windowed(self, onto: Grid) -> Tensor:
         """Resampled in slabs, so that a large image is never held as floats all at once."""
-        (low, high), grid = self._window, self.image.grid
+        (low, high), grid = self.window, self.image.grid
         spacing = np.maximum(grid.spacing_mm, onto.spacing_mm.min())
         axes = onto.positions_along(grid)
         assert axes is not None
