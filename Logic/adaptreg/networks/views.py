@@ -1,0 +1,60 @@
+"""What a network is shown of a pair, and the field that its answers add up to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.sampling import as_float_tensor, grid_points, resample, sample, through_matrix
+from adaptreg.geometry.transform import Transform
+from adaptreg.stages.scan import Pair
+
+FIXED, MOVING, SEEN, BODY, SCALE = range(5)
+"""The channels of a view: both images, where both scans looked, the fixed body, and the log of the voxel size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A sampled displacement [3, k, j, i] in LPS millimetres that comes before a linear fit."""
+
+    vectors_mm: Tensor
+    grid: Grid
+
+    @classmethod
+    def from_voxels(cls, displacement: Tensor, grid: Grid) -> Field:
+        index_to_mm = as_float_tensor(grid.index_to_mm[:3, :3], displacement.device)
+        return cls(torch.tensordot(index_to_mm, displacement, 1), grid)
+
+    def on(self, grid: Grid) -> Tensor:
+        return resample(self.vectors_mm, self.grid, grid)
+
+    def moved(self, grid: Grid) -> Tensor:
+        """Each voxel's displaced position, as [k, j, i, 3]."""
+        return grid_points(grid, self.vectors_mm.device) + self.on(grid).movedim(0, -1)
+
+    def after(self, step: Field) -> Field:
+        """The field that takes the step and then this field, on the step's grid."""
+        stepped = grid_points(step.grid, step.vectors_mm.device) + step.vectors_mm.movedim(0, -1)
+        return Field(step.vectors_mm + sample(self.vectors_mm, self.grid, stepped), step.grid)
+
+    def as_transform(self, linear: np.ndarray, controls: Grid) -> Transform:
+        kept = self.grid.with_spacing(np.maximum(self.grid.spacing_mm, controls.spacing_mm))
+        vectors_mm = resample(self.vectors_mm, self.grid, kept, average=True)
+        return Transform.from_displacement(linear, vectors_mm, kept, controls)
+
+
+def view(pair: Pair, linear: np.ndarray, field: Field, grid: Grid, source_mm: tuple[float, ...]) -> Tensor:
+    """Both scans on a grid as [5, k, j, i], the moving one through the field and the linear fit.
+
+    They are read from copies with voxels of `source_mm`.
+    """
+    fixed = pair.fixed.at(source_mm)
+    values, body = resample(torch.stack([fixed.values, fixed.body]), fixed.grid, grid)
+    moving_mm = through_matrix(linear, field.moved(grid))
+    seen = pair.fixed.sees(grid_points(grid, pair.device)) & pair.moving.sees(moving_mm)
+    scale = torch.full_like(body, float(np.log2(grid.spacing_mm / 6).mean()))
+    return torch.stack([values, pair.moving.sample(moving_mm, source_mm), seen.to(body), body, scale])

@@ -1,0 +1,92 @@
+"""Weights files: safetensors, with the network's settings and its provenance as JSON in the header."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+from adaptreg.errors import InputError
+from adaptreg.geometry.sampling import Device
+from adaptreg.networks.base import RegistrationNetwork
+from adaptreg.networks.baselines import VoxelMorph
+from adaptreg.networks.diffeo_swin import DiffeoSwin
+from adaptreg.networks.settings import NetworkSettings
+from adaptreg.networks.vit_morph import VitMorph
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+_HEADER_KEY = "adaptreg"
+_CLASSES = {"vit_morph": VitMorph, "swin": DiffeoSwin, "voxelmorph": VoxelMorph}
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedNetwork:
+    network: RegistrationNetwork
+    description: dict[str, Any]
+    """For the report: name, shipped, sha256, parameters, settings and provenance."""
+
+
+def build_network(settings: NetworkSettings) -> RegistrationNetwork:
+    network = _CLASSES[settings.architecture](settings)
+    return network.to(memory_format=torch.channels_last_3d)
+
+
+def save_weights(path: Path, network: RegistrationNetwork, provenance: dict[str, Any]) -> None:
+    header = {"format_version": FORMAT_VERSION, "settings": asdict(network.settings), "provenance": provenance}
+    tensors = {name: values.detach().cpu().contiguous() for name, values in network.state_dict().items()}
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(header)}))
+    partial.replace(path)
+
+
+def load_weights(path: str | Path | None, method: str, device: Device = "cpu") -> LoadedNetwork:
+    """The network in a weights file, ready to run; the shipped one for the method if there is no path."""
+    file = SHIPPED / f"{method}.safetensors" if path is None else Path(path)
+    header, tensors = _read(file)
+    try:
+        settings = NetworkSettings(**header["settings"])
+        if settings.method != method:
+            raise InputError(f"{file}: these weights are for the method {settings.method}, not {method}")
+        # The random initial values are thrown away, and must not disturb the caller's random numbers.
+        with torch.random.fork_rng([]):
+            network = build_network(settings)
+        network.load_state_dict(tensors)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError, RuntimeError) as error:
+        raise InputError(f"{file}: the weights do not fit the network that the file describes") from error
+    if not all(values.isfinite().all() for values in tensors.values()):
+        raise InputError(f"{file}: some weights are not finite numbers, so their training diverged")
+    with file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    description = {
+        "name": file.name,
+        "shipped": path is None,
+        "sha256": digest,
+        "parameters": sum(values.numel() for values in network.parameters()),
+        "settings": header["settings"],
+        "provenance": header.get("provenance", {}),
+    }
+    return LoadedNetwork(network.to(device).eval(), description)
+
+
+def _read(file: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such weights file")
+    try:
+        with safetensors.safe_open(file, "pt") as opened:
+            header = json.loads(opened.metadata()[_HEADER_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{file}: these weights need a newer release of adaptreg")
+        return header, safetensors.torch.load_file(file)
+    except (safetensors.SafetensorError, OSError) as error:
+        raise InputError(f"{file}: not a readable safetensors file; it may be cut short, or a checkpoint") from error
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{file}: these weights were not written by adaptreg-train") from error
