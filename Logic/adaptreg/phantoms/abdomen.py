@@ -18,7 +18,7 @@ def _upright(x: float, y: float, half_width: float, half_depth: float, boxiness:
 
 
 _RIB_CAGE = _upright(0, 0, 132, 88, 2.5)
-CAVITY = _RIB_CAGE - _upright(0, 78, 27, 58)
+CAVITY = _RIB_CAGE - _upright(0, 80, 28, 58, 3.5)
 """What slides with breathing: all inside the wall, but for the spine."""
 
 
