@@ -63,10 +63,15 @@ def read_mask_folder(folder: Path) -> list[Structure]:
     return structures
 
 
+def lies_on_lattice(box: Grid, grid: Grid) -> bool:
+    start = np.rint(grid.to_index(box.origin_mm)).astype(int)
+    return grid.box(start, start + box.size).same_as(box)
+
+
 def window_on(grid: Grid, box: Grid) -> tuple[slice, ...]:
     """The [k, j, i] slices of `grid` that one of its boxes covers."""
     start = np.rint(grid.to_index(box.origin_mm)).astype(int)
-    if start.min() < 0 or (start + box.size > grid.size).any() or not grid.box(start, start + box.size).same_as(box):
+    if start.min() < 0 or (start + box.size > grid.size).any() or not lies_on_lattice(box, grid):
         raise ValueError("expected a structure on a box of the grid that it is written on")
     return tuple(slice(first, first + count) for first, count in zip(start[::-1], box.shape, strict=True))
 

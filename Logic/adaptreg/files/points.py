@@ -62,7 +62,7 @@ def with_point_structures(points: Points | None, structures: Sequence[Structure]
 
 
 def with_points(structures: Sequence[Structure], points: Points | None) -> list[Structure]:
-    """The structures, with each point as one more. A point goes into an empty structure of its name, if there is one."""
+    """The structures, with each point as one more. A point goes into an empty structure of its name, if any."""
     joined = list(structures)
     empty = {s.name: at for at, s in enumerate(joined) if s.occupancy is None and not len(s.points_mm)}
     for name, position in zip(points.names, points.positions_mm, strict=True) if points else ():

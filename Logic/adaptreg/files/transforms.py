@@ -36,7 +36,7 @@ def read_transform(path: Path | str) -> Transform:
     whole.FlattenTransform()
     parts = [whole.GetNthTransform(n) for n in range(whole.GetNumberOfTransforms())]
     # ITK applies the last part first.
-    spline = _spline(parts.pop()) if parts and parts[-1].GetName() == "BSplineTransform" else None
+    spline = _spline(parts.pop()) if parts and _is_cubic_spline(parts[-1]) else None
     if whole.GetDimension() != 3 or not all(part.IsLinear() for part in parts):
         raise InputError(f"{path}: expected a linear 3-D transform, or a transform.h5 that adaptreg wrote")
     linear = np.eye(4)
@@ -48,9 +48,11 @@ def read_transform(path: Path | str) -> Transform:
     return Transform(linear, spline)
 
 
-def _spline(transform: sitk.BSplineTransform) -> Spline | None:
-    if transform.GetDimension() != 3:
-        return None
+def _is_cubic_spline(transform: sitk.Transform) -> bool:
+    return isinstance(transform, sitk.BSplineTransform) and transform.GetDimension() == transform.GetOrder() == 3
+
+
+def _spline(transform: sitk.BSplineTransform) -> Spline:
     images = transform.GetCoefficientImages()
     coefficients = np.stack([sitk.GetArrayViewFromImage(image) for image in images]).astype(np.float32)
     return Spline(torch.from_numpy(coefficients), grid_of(images[0]))

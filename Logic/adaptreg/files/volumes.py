@@ -11,10 +11,10 @@ import SimpleITK as sitk
 from adaptreg.errors import InputError
 from adaptreg.files import nifti
 from adaptreg.files.itk import grid_of
+from adaptreg.files.limits import check_size
 from adaptreg.files.text import existing
 from adaptreg.geometry.volume import Volume
 
-MAX_VOXELS = 2**32
 SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
 
 
@@ -34,8 +34,7 @@ def read_header(path: Path) -> sitk.ImageFileReader:
         raise InputError(f"{path}: a 2-D image; expected a 3-D volume")
     if (frames := math.prod(size[3:])) > 1:
         raise InputError(f"{path}: a time series of {frames} volumes; expected one 3-D volume")
-    if math.prod(size) > MAX_VOXELS:
-        raise InputError(f"{path}: {' x '.join(map(str, size))} voxels is more than the limit of {MAX_VOXELS:,}")
+    check_size(path, size)
     grid = grid_of(header)
     if not (np.isfinite(grid.index_to_mm).all() and (grid.spacing_mm > 0).all()):
         raise InputError(f"{path}: its voxel size or position is not valid")

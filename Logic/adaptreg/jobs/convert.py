@@ -7,11 +7,13 @@ from pathlib import Path
 from adaptreg.errors import InputError
 from adaptreg.files.dicom.folder import find_dose, find_structure_set
 from adaptreg.files.images import open_image, write_image
-from adaptreg.files.label_maps import enclosing_box
+from adaptreg.files.label_maps import enclosing_box, lies_on_lattice
 from adaptreg.files.points import with_point_structures, write_points
 from adaptreg.files.segmentation import write_segmentation
 from adaptreg.files.structures import read_dose, read_structures
 from adaptreg.files.text import write_json
+from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.structure import Structure
 from adaptreg.jobs.output import output_folder
 from adaptreg.jobs.progress import Progress, silent
 from adaptreg.jobs.result import Result
@@ -39,7 +41,7 @@ def convert(
         notes, units = list(image.dicom.notes), None
         progress("write", 0.5)
         if contours := contours or find_structure_set(folder, image.dicom):
-            structures = read_structures(contours, image, notes)
+            structures = [_on_lattice(s, image.grid) for s in read_structures(contours, image, notes)]
             write_segmentation(staging / "contours.seg.nrrd", structures, enclosing_box(structures, image.grid))
             if points := with_point_structures(None, structures):
                 write_points(staging / "points.mrk.json", points)
@@ -67,3 +69,13 @@ def convert(
         }
         write_json(staging / "scan.json", scan)
     return Result(out, messages=tuple(notes))
+
+
+def _on_lattice(structure: Structure, grid: Grid) -> Structure:
+    """One that was drawn on other planes, or fills no voxel by half, is resampled. Only that needs torch."""
+    if structure.occupancy is None or (lies_on_lattice(structure.occupancy.grid, grid) and structure.volume_cc):
+        return structure
+    from adaptreg.geometry.transform import Transform
+    from adaptreg.propagation.structures import carry
+
+    return carry([structure], Transform(), enclosing_box([structure], grid).padded(1))[0]

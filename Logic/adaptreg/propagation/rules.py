@@ -72,6 +72,8 @@ def rule_for(rules: Sequence[Rule], name: str, kind: str = "") -> Rule:
 def check_rules(rules: Sequence[Rule], names: Sequence[str]) -> list[Rule]:
     """Refuses rules that cannot be followed for these structures. Returns the rebuilds, each after those it uses."""
     rebuilds = {name_key(rule.structure): rule for rule in rules if rule.action == "rebuild"}
+    if len(rebuilds) < sum(rule.action == "rebuild" for rule in rules):
+        raise InputError("two rules rebuild structures whose names differ only in case or spacing")
     keys = [name_key(name) for name in names]
     for rule in rebuilds.values():
         for source in rule.sources:
