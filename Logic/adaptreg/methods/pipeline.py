@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,15 +11,18 @@ import torch
 from adaptreg.errors import InputError
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
+from adaptreg.methods import diffeoswin, patchregnet
+from adaptreg.methods.devices import choose_device
 from adaptreg.methods.registration import OnStage, Registration, StageRun
+from adaptreg.networks.weights import load_weights
 from adaptreg.settings import STAGES, Settings
 from adaptreg.stages.estimate import Estimate, Guidance
-from adaptreg.stages.linear import fit_linear
-from adaptreg.stages.patches import fit_patches
-from adaptreg.stages.refinement import refine
+from adaptreg.stages.guidance import follow_guidance
 from adaptreg.stages.scan import Pair, Scan
+from adaptreg.stages.unfolding import unfolded
 
-Stage = Callable[[Pair, Estimate], Estimate]
+_METHODS = {"patchregnet": patchregnet.stages, "diffeoswin": diffeoswin.stages}
+_OUT_OF_MEMORY_NOTE = "The GPU ran out of memory, so the registration ran on the CPU."
 
 
 def run(
@@ -33,21 +34,68 @@ def run(
     guidance: Guidance | None = None,
     on_stage: OnStage | None = None,
 ) -> Registration:
-    stages: dict[str, Stage] = {
-        "linear": partial(fit_linear, search=start is None),
-        "patches": fit_patches,
-        "refinement": refine,
-    }
-    names = STAGES[settings.method]
-    names = names[: names.index(settings.stop_after) + 1] if settings.stop_after else names
-    began, runs = time.perf_counter(), []
-    pair = Pair(Scan(fixed), Scan(moving))
+    """Register two images. `start` is a fixed-to-moving matrix, kept unless another start clearly matches better."""
     estimate = Estimate(Transform(np.eye(4) if start is None else start))
-    for name in names:
-        if name in stages and name not in settings.skip:
+    return _run(fixed, moving, estimate, stage_names(settings), settings, guidance, on_stage)
+
+
+def correct(
+    fixed: Volume,
+    moving: Volume,
+    previous: Transform,
+    guidance: Guidance,
+    settings: Settings = Settings(),
+    on_stage: OnStage | None = None,
+) -> Registration:
+    """Bend an earlier result to follow a user's corrections. Far from them it stays as it was."""
+    return _run(fixed, moving, Estimate(previous), [], settings, guidance, on_stage)
+
+
+def stage_names(settings: Settings) -> list[str]:
+    if settings.method not in STAGES:
+        raise InputError(f"there is no method '{settings.method}': choose one of {', '.join(STAGES)}")
+    names = STAGES[settings.method]
+    last = settings.stop_after or names[-1]
+    for name in (last, *settings.skip):
+        if name not in names:
+            raise InputError(f"{settings.method} has no stage '{name}': its stages are {', '.join(names)}")
+    return [name for name in names[: names.index(last) + 1] if name not in settings.skip]
+
+
+def _run(
+    fixed: Volume,
+    moving: Volume,
+    start: Estimate,
+    names: list[str],
+    settings: Settings,
+    guidance: Guidance | None,
+    on_stage: OnStage | None,
+) -> Registration:
+    @torch.no_grad()
+    def attempt(device: torch.device, estimate: Estimate) -> Registration:
+        began, runs = time.perf_counter(), []
+        network = load_weights(settings.weights, settings.method, device) if "network" in names else None
+        method = _METHODS[settings.method](network)
+        stages = {name: method[name] for name in names}
+        if guidance is not None:
+            stages["guidance"] = lambda pair, estimate: follow_guidance(pair, estimate, guidance)
+        pair = Pair(Scan(fixed, device), Scan(moving, device))
+        for number, (name, stage) in enumerate(stages.items(), 1):
             if on_stage:
                 on_stage(name)
-            estimate = stages[name](pair, estimate)
-            runs.append(StageRun(name, time.perf_counter() - began, estimate.fixed_to_moving.to("cpu")))
+            estimate = stage(pair, estimate)
+            if number == len(stages):
+                estimate = replace(estimate, fixed_to_moving=unfolded(estimate.fixed_to_moving))
+            result = estimate.fixed_to_moving.to("cpu")
+            runs.append(StageRun(name, time.perf_counter() - began, result))
             began = time.perf_counter()
-    return Registration(pair, estimate, tuple(runs), settings)
+        used = replace(settings, device=device.type)
+        return Registration(pair, estimate, tuple(runs), used, network.description if network else {})
+
+    device = choose_device(settings.device)
+    try:
+        return attempt(device, start)
+    except RuntimeError as error:
+        if device.type == "cpu" or "out of memory" not in str(error):
+            raise
+    return attempt(torch.device("cpu"), replace(start, notes=(*start.notes, _OUT_OF_MEMORY_NOTE)))

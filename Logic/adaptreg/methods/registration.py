@@ -11,6 +11,8 @@ from adaptreg.settings import Settings
 from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.scan import Pair
 
+Stage = Callable[[Pair, Estimate], Estimate]
+"""From the pair and the transform so far to a better transform."""
 OnStage = Callable[[str], None]
 """Called with a stage's name as it begins."""
 

@@ -21,19 +21,19 @@ from adaptreg.stages.search import EDGE_SPACING_MM, edge_agreement, rough_starts
 FIT_SPACING_MM = 4.0
 _LARGEST_SCALE_CHANGE = 0.02
 _SAMPLES = 6000
+_CLEARLY_BETTER = 1.05
 
 
-def fit_linear(pair: Pair, estimate: Estimate, search: bool = True) -> Estimate:
-    """From the estimate's linear part, or with `search` from wherever the anatomy matches best."""
-    starts = estimate.fixed_to_moving.linear[None]
-    if search:
-        starts = np.concatenate([starts, rough_starts(pair)])
+def fit_linear(pair: Pair, estimate: Estimate) -> Estimate:
+    """From the estimate's linear part, unless the anatomy matches clearly better somewhere else."""
+    starts = np.concatenate([estimate.fixed_to_moving.linear[None], rough_starts(pair)])
     level = pair.fixed.at(EDGE_SPACING_MM)
     points = body_samples(level, 3000).expand(len(starts), -1, -1)
     values = pair.fixed.sample(points, EDGE_SPACING_MM)
     fitted, _ = fit_rigid_batch(points, values, pair.moving, EDGE_SPACING_MM, starts, steps=20)
     distinct = _distinct(fitted, level.grid)
-    best = distinct[edge_agreement(pair, distinct).argmax() if len(distinct) > 1 else 0]
+    scores = edge_agreement(pair, distinct) if len(distinct) > 1 else np.ones(1)
+    best = distinct[scores.argmax() if scores.max() > _CLEARLY_BETTER * scores[0] else 0]
     try:
         return replace(estimate, fixed_to_moving=Transform(_fit_similarity(pair, best)))
     except RuntimeError:

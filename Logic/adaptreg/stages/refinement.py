@@ -16,7 +16,6 @@ from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.linear import near_body
 from adaptreg.stages.scan import Pair
 from adaptreg.stages.smoothness import COLUMNS, ROWS, Smoothness
-from adaptreg.stages.unfolding import unfolded
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def refine(pair: Pair, estimate: Estimate) -> Estimate:
         transform = _improve(pair, transform, plan)
     vectors = transform.displacement_on(pair.controls, pair.device)
     transform = Transform(transform.linear, Spline.through(vectors, pair.controls))
-    return replace(estimate, fixed_to_moving=unfolded(transform))
+    return replace(estimate, fixed_to_moving=transform)
 
 
 def _improve(pair: Pair, transform: Transform, plan: Round) -> Transform:

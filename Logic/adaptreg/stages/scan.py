@@ -38,7 +38,7 @@ class Scan:
         self.image, self.device = image, torch.device(device)
         self.is_ct, self.window = _window(image.values)
         whole = image.grid.upright().with_spacing(WORK_SPACING_MM)
-        values = self.windowed(whole)
+        values = self._windowed(whole)
         coarse = whole.with_spacing(_MASK_SPACING_MM)
         tissue = _tissue(resample(values, whole, coarse, average=True), self.is_ct)
         self._body = Volume(body_mask(tissue.cpu().numpy(), _MASK_SPACING_MM), coarse)
@@ -56,7 +56,7 @@ class Scan:
         if spacing not in self._levels:
             grid = self.grid.with_spacing(spacing)
             if min(spacing) < WORK_SPACING_MM:
-                values = self._toned(self.windowed(grid))
+                values = self._toned(self._windowed(grid))
             else:
                 values = resample(self.at().values, self.grid, grid, average=True)
             self._levels[spacing] = self._level(values, grid)

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+
+from adaptreg.errors import InputError
+from adaptreg.geometry.sampling import as_float_tensor, grid_points
+from adaptreg.geometry.spline import Spline
+from adaptreg.geometry.transform import Transform
+from adaptreg.methods import pipeline
+from adaptreg.phantoms.patient import make_patient
+from adaptreg.settings import STAGES, Settings
+from adaptreg.stages.estimate import Guidance
+
+SITES = {"patchregnet": "neck", "diffeoswin": "abdomen"}
+
+
+def error_mm(patient, transform, points=None):
+    points = patient.body_points_mm(12.0) if points is None else points
+    found = transform.map_points(as_float_tensor(points)).numpy()
+    return np.linalg.norm(found - patient.true_moving_points(points), axis=1).mean()
+
+
+@pytest.fixture(scope="module", params=SITES)
+def registered(request):
+    patient = make_patient(SITES[request.param], 3, spacing_mm=3.0)
+    return patient, pipeline.run(patient.fixed, patient.moving, Settings(request.param))
+
+
+def test_each_stage_lowers_the_error(registered):
+    patient, result = registered
+    assert tuple(stage.name for stage in result.stages) == STAGES[result.settings.method]
+    errors = [error_mm(patient, stage.fixed_to_moving) for stage in result.stages]
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < 0.5 * errors[0]
+
+
+def test_the_result_does_not_fold_and_has_an_inverse(registered):
+    patient, result = registered
+    transform, points = result.fixed_to_moving, as_float_tensor(patient.body_points_mm(8.0))
+    assert transform.jacobian_on(patient.fixed.grid.with_spacing(1.7)).min() > 0
+    assert (transform.unmap_points(transform.map_points(points)) - points).norm(dim=1).max() < 0.05
+
+
+def test_two_runs_give_the_same_transform(registered):
+    patient, result = registered
+    again = pipeline.run(patient.fixed, patient.moving, result.settings).fixed_to_moving
+    np.testing.assert_array_equal(again.linear, result.fixed_to_moving.linear)
+    assert torch.equal(again.spline.coefficients_mm, result.fixed_to_moving.spline.coefficients_mm)
+
+
+def spoilt_at(transform, centre_mm, push_mm):
+    grid = transform.spline.grid
+    bump = torch.exp(-(grid_points(grid) - as_float_tensor(centre_mm)).square().sum(-1) / (2 * 25.0**2))
+    push = torch.tensor(push_mm)[:, None, None, None] * bump
+    return Transform(transform.linear, Spline(transform.spline.coefficients_mm + push, grid))
+
+
+@pytest.mark.parametrize("kind", ["contour", "points"])
+def test_a_correction_halves_the_error_near_it_and_leaves_the_rest(registered, kind):
+    patient, result = registered
+    drawn, original = (
+        next(s for s in side if s.name == "GTV") for side in (patient.fixed_structures, patient.moving_structures)
+    )
+    centre = drawn.mask.trimmed().grid.centre_mm
+    wrong = spoilt_at(result.fixed_to_moving, centre, [8.0, -6.0, 7.0])
+    marks = centre + 10 * np.array([[1, 0, 0], [-0.5, 1, 0.5], [-0.5, -1, -0.5]])
+    guidance = (
+        Guidance(contours=((drawn, original),))
+        if kind == "contour"
+        else Guidance(marks, patient.true_moving_points(marks))
+    )
+    corrected = pipeline.correct(patient.fixed, patient.moving, wrong, guidance).fixed_to_moving
+    points = patient.body_points_mm(6.0)
+    distance = np.linalg.norm(points - centre, axis=1)
+    near, far = points[distance < 25], as_float_tensor(points[distance > 110])
+    assert error_mm(patient, corrected, near) < 0.5 * error_mm(patient, wrong, near)
+    assert (corrected.map_points(far) - wrong.map_points(far)).norm(dim=1).max() < 0.1
+    assert corrected.jacobian_on(patient.fixed.grid).min() > 0
+
+
+def test_a_gpu_out_of_memory_ends_on_the_cpu_and_says_so(monkeypatch):
+    patient, real_scan = make_patient("neck", 3, spacing_mm=5.0), pipeline.Scan
+
+    def scan(image, device):
+        if device.type == "cuda":
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+        return real_scan(image, device)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(pipeline, "Scan", scan)
+    result = pipeline.run(patient.fixed, patient.moving, Settings(stop_after="linear"))
+    assert result.settings.device == "cpu"
+    assert "ran on the CPU" in result.estimate.notes[0]
+
+
+def test_a_stage_that_the_method_lacks_is_refused():
+    with pytest.raises(InputError, match="diffeoswin has no stage 'patches'"):
+        pipeline.stage_names(Settings("diffeoswin", stop_after="patches"))
