@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from torch import Tensor, nn
 
 from adaptreg.networks.base import RegistrationNetwork
@@ -19,7 +21,7 @@ class VoxelMorph(RegistrationNetwork):
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__(settings)
         channels = (self.input_channels, *settings.encoder_channels)
-        self.encoder = nn.ModuleList(_leaky(*pair, stride=2) for pair in zip(channels, channels[1:], strict=False))
+        self.encoder = nn.ModuleList(_leaky(*pair, stride=2) for pair in pairwise(channels))
         self.decoder = Decoder(channels, settings.decoder_channels, _leaky)
         self.finish = _leaky(settings.decoder_channels[-1], settings.decoder_channels[-1])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -19,7 +20,7 @@ class DiffeoSwin(RegistrationNetwork):
         channels, block = settings.encoder_channels, partial(double_convolution, batch_norm=settings.batch_norm)
         # Tokens are coarse, so the decoder's finer skips come from convolutions.
         self.skips = nn.ModuleList([block(self.input_channels, channels[0], kernel=self.first_kernel)])
-        self.skips.extend(block(*pair) for pair in zip(channels, channels[1:], strict=False))
+        self.skips.extend(block(*pair) for pair in pairwise(channels))
         self.encoder = (SwinEncoder if settings.attention else ConvolutionalEncoder)(channels[0], settings)
         widths = [settings.width << stage for stage in range(len(settings.depths))]
         self.decoder = Decoder((*channels, *widths), settings.decoder_channels, block)

@@ -5,6 +5,8 @@ Descriptors are compared voxel by voxel, and the results are averaged over cells
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -19,10 +21,12 @@ FEATURES = slice(9, None)
 """The channels that the network reads. They begin with the proposals."""
 PROPOSALS = 5
 FEATURE_COUNT = 3 * PROPOSALS + 6 + 3 + 27 + 3 + 5
+# Trained weights hold only for the numbers here.
+_DESCRIPTOR: dict[str, Any] = {"dilation": 1, "patch_sigma": 0.4, "noise": 0.01}
 _STEP_WINDOWS_CELLS = (0.8, 1.6, 3.5)
 _SEARCH_WINDOWS_CELLS = (1.0, 2.2)
 _SEARCH_CELLS = 2
-_SEARCH_SHARPNESS = 12.0
+_SEARCH_SHARPNESS = 9.0
 _DAMPING = 0.01
 _PRODUCTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
 
@@ -30,7 +34,7 @@ _PRODUCTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2,
 @torch.no_grad()
 def evidence(views: Tensor) -> Tensor:
     """Views [n, 5, k, j, i], of even size, to channels on cells. Displacements among them are in cells."""
-    fixed, moving = mind(views[:, FIXED]), mind(views[:, MOVING])
+    fixed, moving = (mind(views[:, image], **_DESCRIPTOR) for image in (FIXED, MOVING))
     context = _cells(views)
     # The skin's edge is good evidence; the couch and the air beyond it are not.
     trust = context[:, SEEN, None] * (4 * smooth(context[:, BODY, None], 0.8)).clamp_(max=1)

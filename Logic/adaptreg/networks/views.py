@@ -11,7 +11,7 @@ from torch import Tensor
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import as_float_tensor, grid_points, resample, sample, through_matrix
 from adaptreg.geometry.transform import Transform
-from adaptreg.stages.scan import Pair
+from adaptreg.stages.scan import WORK_SPACING_MM, Pair
 
 FIXED, MOVING, SEEN, BODY, SCALE = range(5)
 """The channels of a view: both images, where both scans looked, the fixed body, and the log of the voxel size."""
@@ -47,11 +47,14 @@ class Field:
         return Transform.from_displacement(linear, vectors_mm, kept, controls)
 
 
-def view(pair: Pair, linear: np.ndarray, field: Field, grid: Grid, source_mm: tuple[float, ...]) -> Tensor:
-    """Both scans on a grid as [5, k, j, i], the moving one through the field and the linear fit.
+def source_spacing(pass_mm: tuple[float, ...]) -> np.ndarray:
+    """The voxel size of the copies that a pass reads. It is finer than the pass's own, since interpolation blurs."""
+    return np.maximum(np.multiply(pass_mm, 0.7), np.minimum(pass_mm, WORK_SPACING_MM))
 
-    They are read from copies with voxels of `source_mm`.
-    """
+
+def view(pair: Pair, linear: np.ndarray, field: Field, grid: Grid, pass_mm: tuple[float, ...]) -> Tensor:
+    """Both scans on a grid as [5, k, j, i], the moving one through the field and the linear fit."""
+    source_mm = source_spacing(pass_mm)
     fixed = pair.fixed.at(source_mm)
     values, body = resample(torch.stack([fixed.values, fixed.body]), fixed.grid, grid)
     moving_mm = through_matrix(linear, field.moved(grid))

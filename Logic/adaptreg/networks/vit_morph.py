@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ class VitMorph(RegistrationNetwork):
         super().__init__(settings)
         channels = settings.encoder_channels
         self.encoder = nn.ModuleList([ResidualBlock(self.input_channels, channels[0], self.first_kernel)])
-        self.encoder.extend(ResidualBlock(*pair) for pair in zip(channels, channels[1:], strict=False))
+        self.encoder.extend(ResidualBlock(*pair) for pair in pairwise(channels))
         stride = 2 ** (len(channels) - 1 + settings.matching)
         tokens = [-(-n // (stride * t)) for n, t in zip(settings.input_size, settings.token_size, strict=True)]
         self.transformer = VisionTransformer(channels[-1], tokens, settings)

@@ -1,0 +1,1 @@
+"""Pairs with known motion, from phantoms and public scans."""
