@@ -69,9 +69,7 @@ class Objective(nn.Module):
             terms["kl"] = losses.kl_loss(prediction.mean, prediction.log_variance, self.config.prior_precision)
         return terms
 
-    def _similarity(
-        self, crop: Crop, field: Field, source_spacing, views: Tensor, grid: Grid, pass_mm: tuple[float, ...]
-    ) -> Tensor:
+    def _similarity(self, crop: Crop, field: Field, views: Tensor, grid: Grid, pass_mm: tuple[float, ...]) -> Tensor:
         moving_mm = through_matrix(crop.source.linear, field.moved(grid))
         warped = crop.source.pair.moving.sample(moving_mm, source_spacing(pass_mm))
         measure = losses.SIMILARITY_LOSSES[self.config.measure]
@@ -79,7 +77,7 @@ class Objective(nn.Module):
 
 
 def _against_truth(
-    crop: Crop, field: Field, source_spacing, views: Tensor, grid: Grid, log_variance: Tensor | None
+    crop: Crop, field: Field, views: Tensor, grid: Grid, log_variance: Tensor | None
 ) -> dict[str, Tensor]:
     """The error in cells. What a scan did not see, and the air, count a little, so that the field stays tame there."""
     assert crop.source.truth is not None
