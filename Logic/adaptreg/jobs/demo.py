@@ -18,7 +18,7 @@ from adaptreg.jobs.progress import Progress, silent
 from adaptreg.jobs.register import register
 from adaptreg.jobs.result import Result
 from adaptreg.phantoms.anatomy import BOXES
-from adaptreg.phantoms.patient import Patient, make_patient
+from adaptreg.phantoms.patient import SITE_OF, Patient, make_patient
 from adaptreg.quality.metrics import landmark_errors_mm
 
 _SPACING_LIMITS_MM = (1.0, 8.0)
@@ -53,7 +53,7 @@ def demo(
 ) -> Result:
     """Register the site that the method is made for. The patient's files stay in `patient`, beside the result."""
     progress("patient", 0.0)
-    site = "abdomen" if method == "diffeoswin" else "neck"
+    site = SITE_OF.get(method, "neck")
     with output_folder(out, overwrite) as staging:
         patient, inputs = _patient(site, seed, spacing_mm), staging / "patient"
         inputs.mkdir()

@@ -20,6 +20,8 @@ from adaptreg.phantoms.contours import drawn_structures, true_structures
 from adaptreg.phantoms.motion import Motion, make_motion
 from adaptreg.phantoms.tissues import Tissue
 
+SITE_OF = {"patchregnet": "neck", "diffeoswin": "abdomen"}
+"""The site that each method is made for."""
 ORIENTATIONS = {
     "HFS": np.eye(3),
     "FFS": np.diag([-1.0, 1, -1]),

@@ -1,0 +1,1 @@
+"""The phantom tests that `commission` runs: the cases, their tolerances, one trial, and the report."""
