@@ -1,0 +1,1 @@
+"""DICOM images, structure sets, doses and registrations, in and out."""
