@@ -1,0 +1,136 @@
+"""What each module's four classes do. Slicer imports this at start-up, so the rest is imported when it is used."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+from adaptreg.desktop.flavours import Flavour, resource
+
+if TYPE_CHECKING:
+    from adaptreg.desktop.panel.panel import Panel
+    from adaptreg.desktop.scene.result import Result
+
+_HELP = """<p>{purpose}</p>
+<ol>
+<li><b>Load</b> both scans and the contours. The inputs fill themselves in; check the patient and the dates.</li>
+<li>Click <b>Register</b>.</li>
+<li><b>Review</b> the verdict and each structure. The doubtful ones come first.</li>
+<li>Where it is wrong, edit one contour or add point pairs, and click <b>Refine</b>.</li>
+<li><b>Export DICOM</b> for the planning system.</li>
+</ol>
+<p>To try it, load “Synthetic {site}” from the Sample Data module.</p>
+<p>Research software, not a medical device. A qualified person must check every contour.</p>"""
+
+
+def describe(module: Any, flavour: Flavour) -> None:
+    module.title = flavour.title
+    module.categories = ["Registration"]
+    module.dependencies = ["Markups", "SampleData", "Segmentations", "Texts", "Transforms", "Volumes"]
+    module.contributors = ["The AdaptiveRegistration contributors"]
+    module.helpText = _HELP.format(purpose=flavour.purpose, site=flavour.site)
+    module.acknowledgementText = "The documentation credits the papers behind the methods, and the training data."
+    module.icon = qt.QIcon(resource(f"Icons/{flavour.module}.png"))
+    slicer.app.connect("startupCompleted()", lambda: _register_sample(flavour))
+
+
+def _register_sample(flavour: Flavour) -> None:
+    import SampleData
+
+    def load(_source: object) -> None:
+        slicer.util.selectModule(flavour.module)
+        slicer.util.getModuleWidget(flavour.module).panel.load_sample()
+
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="AdaptiveRegistration",
+        sampleName=f"Synthetic {flavour.site}",
+        uris=[],  # It is made on this computer.
+        fileNames=[],
+        customDownloader=load,
+        thumbnailFileName=resource(f"Icons/{flavour.module}Sample.png"),
+    )
+
+
+class Logic(ScriptedLoadableModuleLogic):
+    """For scripts. Each call returns when its work is done."""
+
+    flavour: Flavour
+
+    def register(
+        self, fixed: Any, moving: Any, contours: Any = None, points: Any = None, dose: Any = None, **options: Any
+    ) -> Result:
+        """Takes nodes, and the fields of `Options`. The result's `part("contours")` and `part("transform")` are nodes."""
+        from adaptreg.desktop.scene.inputs import Inputs
+        from adaptreg.desktop.scene.options import Options
+        from adaptreg.desktop.tasks.registering import register
+
+        inputs = Inputs(fixed, moving, contours, points, dose)
+        return self.run(partial(register, self.flavour.method, inputs, Options(**options)))
+
+    def run(self, steps: Any) -> Any:
+        from adaptreg.desktop.tasks import requirements, task, worker
+
+        if not requirements.ensure():
+            raise RuntimeError("The packages that the worker needs are not installed.")
+        return task.Task(steps, worker.Worker()).wait()
+
+
+class Widget(ScriptedLoadableModuleWidget):
+    logic_class: type[Logic]
+    panel: Panel
+
+    def setup(self) -> None:
+        from adaptreg.desktop.panel.panel import Panel
+
+        super().setup()
+        self.logic = self.logic_class()
+        self.panel = Panel(self.logic.flavour, self.logic.getParameterNode)
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+
+
+class SelfTest(ScriptedLoadableModuleTest):
+    """Registers the synthetic patient, whose motion is known. What is in the scene already stays."""
+
+    logic_class: type[Logic]
+    spacing_mm = 2.0
+    tolerance_mm = 2.0
+
+    def runTest(self) -> None:
+        self.test_known_motion_is_recovered()
+
+    def test_known_motion_is_recovered(self) -> None:
+        import numpy as np
+
+        from adaptreg.desktop.scene import segments, space, views
+        from adaptreg.desktop.tasks.loading import load_patient
+
+        logic = self.logic_class()
+        self.delayDisplay("Registering the synthetic patient")
+        inputs, landmarks_mm = logic.run(partial(load_patient, logic.flavour.site, self.spacing_mm))
+        result = logic.register(inputs.fixed, inputs.moving, inputs.contours)
+        views.show(result, "after")
+        views.fit()
+        fixed_mm, moving_mm = np.hsplit(landmarks_mm, 2)
+        found_mm = space.mapped(result.part("transform").GetTransformFromParent(), fixed_mm)
+        before, after = (np.linalg.norm(points - moving_mm, axis=1).mean() for points in (fixed_mm, found_mm))
+        self.assertLess(after, min(self.tolerance_mm, before / 3), "mean landmark error, in mm")
+        self.assertNotEqual(result.report["verdict"], "fail")
+        self.assertEqual(len(segments.segments_of(result.part("contours"))), len(segments.segments_of(inputs.contours)))
+        self.delayDisplay(f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm")

@@ -1,0 +1,1 @@
+"""The panel that both modules show, one file for each section."""

@@ -1,0 +1,63 @@
+"""What leaves the panel: the report, and DICOM."""
+
+from __future__ import annotations
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import qt
+import slicer
+
+from adaptreg.desktop.panel.session import Session, State
+from adaptreg.desktop.scene.nodes import Node
+from adaptreg.desktop.scene.scans import dicom_source, scan_of
+from adaptreg.desktop.tasks.exporting import export
+
+_FAILED = "This registration FAILED its checks, and its contours may be badly wrong.\n\nExport it anyway?"
+
+
+class ExportSection:
+    def __init__(self, session: Session) -> None:
+        self._session, self._ui = session, session.ui
+        self._opened: list[tempfile.TemporaryDirectory[str]] = []
+        session.on_click(self._ui.reportButton, self._open_report)
+        session.on_click(self._ui.exportButton, self._export)
+
+    def refresh(self, state: State) -> None:
+        self._ui.reportButton.enabled = bool(state.result and state.result.part("report"))
+
+    def remove_opened_reports(self) -> None:
+        while self._opened:
+            self._opened.pop().cleanup()
+
+    def _open_report(self) -> None:
+        """The report is saved with the scene; the browser gets a private copy."""
+        if result := self._session.state.result:
+            self._opened.append(tempfile.TemporaryDirectory(prefix="adaptreg-", ignore_cleanup_errors=True))
+            path = Path(self._opened[-1].name) / "report.html"
+            path.write_text(result.part("report").GetText(), encoding="utf-8")
+            if not qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path))):
+                self._session.say(f"No web browser would open {path}", "fail")
+
+    def _export(self) -> None:
+        session, result = self._session, self._session.state.result
+        if result is None:
+            return
+        result.check_intact()
+        failed = result.report["verdict"] == "fail"
+        if failed and not slicer.util.confirmOkCancelDisplay(_FAILED):
+            return
+        if not (fixed := self._source(result.inputs.fixed)):
+            return
+        moving = self._source(result.inputs.moving) if scan_of(result.inputs.moving).series_uid else None
+        if parent := session.ask_for_folder("Choose where to export: a new folder is made there"):
+            session.start(partial(export, result, fixed, moving, parent, failed), self._exported)
+
+    def _source(self, image: Node) -> Path | None:
+        return dicom_source(image) or self._session.ask_for_folder(f"Where are the DICOM files of “{image.GetName()}”?")
+
+    def _exported(self, outcome: tuple[Path, list[str]]) -> None:
+        folder, notes = outcome
+        written = ", ".join(sorted(path.name for path in folder.iterdir()))
+        self._session.say("\n".join([f"Exported to {folder}: {written}.", *notes]), "review" if notes else "pass")

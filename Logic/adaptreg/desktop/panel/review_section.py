@@ -1,0 +1,91 @@
+"""The verdict, and the ways to look at a result."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from adaptreg.desktop.panel import wording
+from adaptreg.desktop.panel.session import Session, State
+from adaptreg.desktop.scene import views
+from adaptreg.desktop.scene.nodes import Node
+from adaptreg.desktop.scene.result import Result, results_on
+from adaptreg.desktop.scene.scans import scan_of
+
+_REASONS_SHOWN = 3
+
+
+class ReviewSection:
+    def __init__(self, session: Session) -> None:
+        self._session, self._ui = session, session.ui
+        self._shown: Node = None
+        self._fixed: Node = None
+        self._results: list[Result] = []
+        self._buttons = {view: getattr(self._ui, f"{view}Button") for view in views.VIEWS}
+        self.view = "after"
+        for view, button in self._buttons.items():
+            session.on_click(button, partial(self.show, view))
+        self._ui.fadeSlider.connect("valueChanged(int)", lambda percent: views.set_fade(percent / 100))
+        self._ui.fadeFixedLabel.text = session.flavour.fixed_label
+        self._ui.fadeMovingLabel.text = session.flavour.moving_label
+        self._ui.resultBox.connect("activated(int)", self._choose)
+
+    def refresh(self, state: State) -> None:
+        ui, result = self._ui, state.result
+        ui.reviewSection.visible = result is not None
+        if (result and result.node) is not self._shown:
+            self._follow(state)
+        if result is None:
+            return
+        self._list_results(result)
+        report, scan = result.report, scan_of(result.inputs.fixed)
+        ui.banner.styleSheet = wording.box_style(report["verdict"])
+        ui.headlineLabel.text = wording.HEADLINES[report["verdict"]]
+        reasons = report["reasons"][:_REASONS_SHOWN] + ["The report has more."] * (
+            len(report["reasons"]) > _REASONS_SHOWN
+        )
+        ui.reasonsLabel.text = "\n".join([f"{wording.patient(scan)} · {wording.study(scan)}", *reasons])
+        ui.rigidLabel.text = wording.rigid_part(report["rigid"])
+        for view, button in self._buttons.items():
+            button.enabled = views.available(result, view)
+        ui.reviewContent.enabled = not state.busy
+
+    def show(self, view: str, fade: float = 0.5) -> None:
+        ui, result, flavour = self._ui, self._session.state.result, self._session.flavour
+        if result is None:
+            return
+        self.view = view
+        for name, button in self._buttons.items():
+            button.checked = name == view
+        fade = 0.0 if view == "before" else fade  # Only the contours change, so Before and After can be compared.
+        ui.fadeSlider.value = round(100 * fade)
+        ui.fadeRow.visible = view in ("fade", "before")
+        names = {"fixed": flavour.fixed_label.lower(), "moving": flavour.moving_label.lower()}
+        ui.captionLabel.text = wording.CAPTIONS[view].format(**names)
+        views.show(result, view, fade)
+
+    def _follow(self, state: State) -> None:
+        """The views show the result that the panel describes, and no other."""
+        self._shown = state.result and state.result.node
+        self._ui.scansSection.collapsed = state.result is not None
+        if state.result:
+            self.show("after")
+            if state.inputs.fixed is not self._fixed:  # After Refine, the user is still looking at the right place.
+                views.fit()
+        elif state.inputs.fixed:
+            views.show_scan(state.inputs.fixed)
+        else:
+            views.hide_results()
+        self._fixed = state.result and state.inputs.fixed
+
+    def _list_results(self, shown: Result) -> None:
+        box, self._results = self._ui.resultBox, results_on(shown.inputs.fixed)
+        names = [f"Result {number}: {wording.origin(result.facts)}" for number, result in enumerate(self._results, 1)]
+        if names != [box.itemText(n) for n in range(box.count)]:
+            box.clear()
+            box.addItems(names)
+        box.currentIndex = [result.node for result in self._results].index(shown.node)
+        box.visible = len(names) > 1
+
+    def _choose(self, index: int) -> None:
+        self._session.parameters.choose_result(self._results[index])
+        self._session.refresh()

@@ -1,0 +1,76 @@
+"""The table of carried structures, the doubtful ones first."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from adaptreg.desktop.panel import wording
+from adaptreg.desktop.panel.session import Session, State
+from adaptreg.desktop.panel.tables import Cell, Table
+from adaptreg.desktop.scene import views
+from adaptreg.desktop.scene.result import Result
+from adaptreg.desktop.scene.segments import segments_of
+
+_ORDER = ("fail", "review", "pass")
+_EDITED = "Edited by hand since the automatic check."
+
+
+@dataclass(frozen=True)
+class _Row:
+    segment_id: str
+    verdict: str
+    note: str
+    cells: tuple[Cell, ...]
+
+
+class StructuresSection:
+    def __init__(self, session: Session) -> None:
+        self._session, self._ui = session, session.ui
+        self._table = Table(self._ui.structuresTable, stretched_column=0)
+        self._rows: list[_Row] = []
+        self.selected = ""
+        # The first is for the arrow keys; the second brings the views back to a row that is selected already.
+        self._ui.structuresTable.connect("itemSelectionChanged()", self._select)
+        self._ui.structuresTable.connect("cellClicked(int,int)", lambda row, column: self._select())
+
+    def refresh(self, state: State) -> None:
+        self._rows = sorted(_rows(state, state.result), key=lambda r: _ORDER.index(r.verdict)) if state.result else []
+        index = next((n for n, row in enumerate(self._rows) if row.segment_id == self.selected), None)
+        self._table.fill([row.cells for row in self._rows], index)
+        self._ui.noteLabel.text = "Click a structure to go to it." if index is None else self._rows[index].note
+        self._ui.structuresTable.visible = self._ui.noteLabel.visible = bool(self._rows)
+        if index is None:
+            self.selected = ""
+
+    def _select(self) -> None:
+        state = self._session.state
+        self.selected = self._rows[self._ui.structuresTable.currentRow()].segment_id
+        if state.result and (contours := state.result.part("contours")):
+            views.highlight(contours, self.selected)
+            if inside_mm := state.shapes[self.selected].inside_mm:
+                views.jump_to(contours, inside_mm)
+        self._session.refresh()
+
+
+def _rows(state: State, result: Result) -> list[_Row]:
+    judged, segments = list(result.report["structures"]), segments_of(result.part("contours"))
+    edited, rows = result.edited(state.shapes), []
+    for key, delivered in result.facts["delivered"].items():
+        # Names may repeat; both lists are in the order of the input.
+        found = judged.pop(next(n for n, entry in enumerate(judged) if entry["name"] == delivered["name"]))
+        if key in segments:
+            rows.append(_row(key, segments[key], found, state.shapes[key].volume_cc, key in edited))
+    return rows
+
+
+def _row(key: str, segment: Any, found: dict[str, Any], volume_cc: float, edited: bool) -> _Row:
+    before, error_mm = found["volume_cc_before"], found["uncertainty_mm"]
+    cells = (
+        Cell(segment.GetName(), segment.GetColor()),
+        Cell("Edited") if edited else Cell(found["verdict"].capitalize(), verdict=found["verdict"]),
+        Cell("" if error_mm is None or edited else f"±{error_mm:.1f} mm", number=True),
+        Cell(f"{volume_cc:.1f} cc", number=True),
+        Cell(f"{wording.signed(100 * (volume_cc / before - 1))}%" if before else "", number=True),
+    )
+    return _Row(key, found["verdict"], f"{segment.GetName()}: {_EDITED if edited else found['reason']}", cells)

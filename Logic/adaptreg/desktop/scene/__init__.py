@@ -1,0 +1,1 @@
+"""What lives in the MRML scene. No Qt is used here."""

@@ -1,0 +1,106 @@
+"""One registration in the scene: a hidden node that refers to its inputs and outputs, and holds its report."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adaptreg.desktop.scene import space
+from adaptreg.desktop.scene.inputs import ROLES, Inputs
+from adaptreg.desktop.scene.nodes import ROLE, Node, of_class
+from adaptreg.desktop.scene.options import Options
+from adaptreg.desktop.scene.segments import Shape, segments_of, shapes_of
+from adaptreg.errors import InputError
+from adaptreg.geometry.rigid import rigid_matrix
+
+RESULT = "result"
+
+
+class Result:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @classmethod
+    def record(
+        cls, node: Node, inputs: Inputs, options: Options, outputs: dict[str, Node], facts: dict[str, Any]
+    ) -> Result:
+        """`facts` holds the report, the method, and the guidance so far as `corrected` names and `pairs_mm`."""
+        result = cls(node)
+        for role, part in ({f"input.{role}": part for role, part in inputs.nodes().items()} | outputs).items():
+            node.SetNodeReferenceID(role, part and part.GetID())
+        contours = outputs.get("contours")
+        shapes = shapes_of(contours)
+        delivered = {
+            key: {"name": s.GetName(), "shape": asdict(shapes[key])} for key, s in segments_of(contours).items()
+        }
+        used = [role for role, part in inputs.nodes().items() if part]
+        node.SetParameter("Options", options.as_text())
+        more = {"format_version": 1, "used": used, "delivered": delivered, "probes_mm": result._probes_mm().tolist()}
+        node.SetParameter("Facts", json.dumps(facts | more))
+        return result
+
+    def part(self, role: str) -> Node:
+        """An output, such as `transform`, `contours` or `warped`; None if there never was one, or it was deleted."""
+        return self.node.GetNodeReference(role)
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(*(self.part(f"input.{role}") for role in ROLES))
+
+    @property
+    def options(self) -> Options:
+        return Options.from_text(self.node.GetParameter("Options"))
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        return json.loads(self.node.GetParameter("Facts"))
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return self.facts["report"]
+
+    @property
+    def rigid_part(self) -> np.ndarray:
+        """Fixed to moving."""
+        rigid = self.report["rigid"]
+        return rigid_matrix(rigid["rotation_deg"], rigid["shift_mm"], space.volume_grid(self.inputs.fixed).centre_mm)
+
+    def edited(self, shapes: dict[str, Shape]) -> dict[str, str]:
+        """The IDs and first names of the segments whose present shapes are no longer the delivered ones."""
+        return {
+            key: segment["name"]
+            for key, segment in self.facts["delivered"].items()
+            if key in shapes and not shapes[key].same_as(Shape(**segment["shape"]))
+        }
+
+    def check_intact(self, *needed: str) -> None:
+        """The report describes the transform and the images as they were."""
+        for role in self.facts["used"]:
+            if role in needed and self.part(f"input.{role}") is None:
+                raise InputError(f"The {role} input of this result was deleted. Register again.")
+        if not (self.inputs.moving and np.allclose(self._probes_mm(), self.facts["probes_mm"], 0, 0.01)):
+            raise InputError(
+                "An image or the transform was moved or deleted since this result was made. Register again."
+            )
+
+    def _probes_mm(self) -> np.ndarray:
+        fixed, moving = (space.volume_grid(image) for image in (self.inputs.fixed, self.inputs.moving))
+        mapped = space.mapped(
+            self.part("transform").GetTransformFromParent(), (fixed.corners_mm() + fixed.centre_mm) / 2
+        )
+        return np.vstack([mapped, fixed.corners_mm(), moving.corners_mm()])
+
+
+def all_results() -> list[Result]:
+    """Oldest first, without those that are half loaded, or whose image or transform has been deleted."""
+    nodes = [node for node in of_class("vtkMRMLScriptedModuleNode") if node.GetAttribute(ROLE) == RESULT]
+    results = [Result(node) for node in nodes if node.GetParameter("Facts")]
+    return [result for result in results if result.part("transform") and result.inputs.fixed]
+
+
+def results_on(fixed: Node) -> list[Result]:
+    return [result for result in all_results() if result.inputs.fixed is fixed]

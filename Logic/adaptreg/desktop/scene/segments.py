@@ -1,0 +1,89 @@
+"""What a segmentation holds: its segments, their size and place, and whether someone has edited them."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+from adaptreg.desktop.scene.nodes import Node
+from adaptreg.desktop.scene.space import labelmap_grid
+from adaptreg.geometry.grid import Grid
+
+LABELMAP = "Binary labelmap"
+KIND_TAG = "RTROIInterpretedType"
+
+
+@dataclass(frozen=True)
+class Shape:
+    volume_cc: float = 0.0
+    inside_mm: tuple[float, ...] | None = None
+    """A point in it, near its middle, in the segmentation's own frame. A ring's centre would lie outside."""
+    checksum: int = 0
+    """The same for the same voxels, however they are stored."""
+
+    def same_as(self, other: Shape) -> bool:
+        return self.checksum == other.checksum and np.allclose(self.inside_mm or 0, other.inside_mm or 0, 0, 0.01)
+
+
+def segments_of(contours: Node | None) -> dict[str, Node]:
+    """By segment ID, in order."""
+    if contours is None:
+        return {}
+    segmentation = contours.GetSegmentation()
+    return {identifier: segmentation.GetSegment(identifier) for identifier in segmentation.GetSegmentIDs()}
+
+
+def kind_of(segment: Node) -> str:
+    kind = vtk.reference("")
+    segment.GetTag(KIND_TAG, kind)
+    return str(kind)
+
+
+def shapes_of(contours: Node | None) -> dict[str, Shape]:
+    """By segment ID."""
+    shapes, runs_of = {}, functools.cache(_runs)
+    for identifier, segment in segments_of(contours).items():
+        layer = segment.GetRepresentation(LABELMAP)
+        if layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
+            shapes[identifier] = Shape()
+        else:
+            runs, labels = runs_of(layer)
+            shapes[identifier] = _shape(runs[labels == segment.GetLabelValue()], labelmap_grid(layer))
+    return shapes
+
+
+def last_change(contours: Node | None) -> tuple[object, ...]:
+    """Differs after any edit, and costs nothing to ask for."""
+    layers = {key: segment.GetRepresentation(LABELMAP) for key, segment in segments_of(contours).items()}
+    return tuple((key, layer and layer.GetMTime()) for key, layer in layers.items())
+
+
+def _shape(runs: np.ndarray, grid: Grid) -> Shape:
+    if not len(runs):
+        return Shape()
+    # Whole numbers, counted from the first run, so that the choice does not depend on how the layer is cropped.
+    first, lengths = np.array([*runs[0, :3], 0]), runs[:, 3]
+    runs = runs - first
+    middles = runs[:, :3] + np.outer(lengths // 2, [1, 0, 0])
+    distances = np.linalg.norm((middles - lengths @ middles // lengths.sum()) * grid.spacing_mm.round(3), axis=1)
+    inside = grid.to_mm(middles[distances.argmin()] + first[:3])
+    return Shape(float(lengths.sum() * grid.voxel_cc), tuple(inside.tolist()), zlib.crc32(runs.tobytes()))
+
+
+def _runs(layer: Node) -> tuple[np.ndarray, np.ndarray]:
+    """Each unbroken stretch of one label along a row, as (i, j, k, length), and its label: one pass for all segments."""
+    values = vtk_to_numpy(layer.GetPointData().GetScalars())
+    width, height, depth = layer.GetDimensions()
+    begins = np.empty(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=begins[1:])
+    begins[::width] = True
+    starts = np.flatnonzero(begins)
+    lengths, labels = np.diff(starts, append=len(values)), values[starts]
+    used = labels != 0
+    k, j, i = np.unravel_index(starts[used], (depth, height, width))
+    return np.column_stack([i, j, k, lengths[used]]).astype(np.int64), labels[used]
