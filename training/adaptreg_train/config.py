@@ -8,12 +8,19 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
+import torch
+
 from adaptreg.errors import InputError
+from adaptreg.files.text import read_text
 from adaptreg.networks.settings import PRESETS, NetworkSettings
+from adaptreg.networks.weights import build_network
 
 FORMAT_VERSION = 1
 BUILT_IN = Path(__file__).parent / "configs"
+_TABLES = ("network", "data", "loss", "fit")
 SIMILARITIES = ("mind", "ncc", "mse")
+MODALITIES = {"any": (0, 1, 2), "mr_mr": (0,), "ct_mr": (1,), "ct_ct": (2,)}
+"""How many of a pair's scans may be CTs."""
 SOURCES = ("neck_phantom", "abdomen_phantom", "neck_ct", "head_labels", "sarcoma")
 
 
@@ -30,6 +37,8 @@ class DataConfig:
     """A step takes this many of the network's passes, drawn at random; 0 takes them all."""
     fold: int = -1
     """The fold of prepared pairs that is held out; -1 takes the train and validation splits."""
+    modalities: str = "any"
+    """Which of the prepared pairs are used: `any`, `ct_mr` (either way round), `mr_mr` or `ct_ct`."""
     flip_axes: tuple[int, ...] = ()
     rotation_deg: float = 0.0
     """The largest turn about the long axis."""
@@ -98,10 +107,10 @@ def read_config(name_or_path: str | Path, overrides: Sequence[str] = ()) -> Conf
             _built(LossConfig, "loss", tables.pop("loss", {})),
             _built(FitConfig, "fit", tables.pop("fit", {})),
         )
-        if tables:
-            raise ValueError(f"{next(iter(tables))} is not a table of a config: network, data, loss or fit")
         _check(config)
-    except (TypeError, ValueError) as error:
+        with torch.device("meta"):
+            build_network(config.network)
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
         raise InputError(f"{path}: {error}") from error
     return config
 
@@ -118,13 +127,16 @@ def _tables(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError(f"{path}: this config extends itself")
     try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     if tables.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(f"{path}: this release reads configs of format_version {FORMAT_VERSION}")
+    for name, table in tables.items():
+        if name != "extends" and (name not in _TABLES or not isinstance(table, dict)):
+            raise InputError(f"{path}: {name} is not a table of a config: {', '.join(_TABLES)}")
+    if (start := tables.get("fit", {}).get("start_from")) and start != "shipped":
+        tables["fit"]["start_from"] = str(path.parent / str(start))
     if (parent := tables.pop("extends", None)) is None:
         return tables
     return _merged(_tables(_find(str(parent), path.parent), (*children, path.resolve())), tables)
@@ -138,7 +150,7 @@ def _merged(base: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
 def _override(text: str) -> dict[str, Any]:
     key, _, value = text.partition("=")
     table, _, name = key.strip().partition(".")
-    if not (name and value):
+    if not (table in _TABLES and name and value):
         raise InputError(f"--set {text}: expected table.key=value, as in fit.steps=100")
     try:
         return {table: {name: tomllib.loads(f"value = {value}")["value"]}}
@@ -171,6 +183,7 @@ def _check(config: Config) -> None:
         f"data.generated takes positive shares of {', '.join(SOURCES)}": all(
             name in SOURCES and share > 0 for name, share in data.generated.items()
         ),
+        f"data.modalities is one of {', '.join(MODALITIES)}": data.modalities in MODALITIES,
         "data.flip_axes takes the axes 0, 1 and 2": set(data.flip_axes) <= {0, 1, 2},
         "loss.known_motion or loss.similarity must be above 0": loss.known_motion or loss.similarity,
         "loss.known_motion needs data.generated: real pairs have no known motion": data.generated

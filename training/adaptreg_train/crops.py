@@ -35,7 +35,8 @@ def random_crop(rng: np.random.Generator, source: TrainingPair, config: Config) 
     turn = rigid_matrix((0, 0, rng.uniform(-1, 1) * data.rotation_deg))[:3, :3]
     # Half of the generated crops stay parallel to the scan, as every view is in use.
     turn = np.eye(3) if source.truth and rng.random() < 0.5 else turn
-    patch = source.patches[rng.integers(len(source.patches))] if source.patches else None
+    patches = source.estimate.patches
+    patch = patches[rng.integers(len(patches))] if patches else None
     centre_mm = patch.box.centre_mm if patch else source.body_points_mm[rng.integers(len(source.body_points_mm))]
     passes, count = [], len(network.passes_mm)
     for number in sorted(rng.permutation(count)[: data.passes_per_step or count]):

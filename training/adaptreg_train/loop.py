@@ -98,7 +98,7 @@ def _descend(loss: Tensor, network: nn.Module, optimiser: torch.optim.Optimizer,
 
 def _starting_network(config: Config, device: torch.device) -> tuple[RegistrationNetwork, dict[str, Any] | None]:
     torch.manual_seed(config.fit.seed)
-    network, source = build_network(config.network).to(device), config.fit.start_from
+    network, source = build_network(config.network).placed_on(device), config.fit.start_from
     if not source:
         return network, None
     loaded = load_weights(None if source == "shipped" else source, config.network.method, device)

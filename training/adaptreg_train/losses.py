@@ -53,13 +53,13 @@ def kl_loss(mean: Tensor, log_variance: Tensor, precision: float) -> Tensor:
     return (trace + roughness) / (2 * mean[:, 0].numel())
 
 
-def surface_loss(own_distance_mm: Tensor, other_distance_mm: Tensor, band_mm: float) -> Tensor:
+def surface_loss(own_distance_mm: Tensor, other_distance_mm: Tensor, weight: Tensor, band_mm: float) -> Tensor:
     """The squared distance from one surface to another, given signed distances to both at the same voxels.
 
     The voxels within `band_mm` of the first surface stand for its points, less their own distance from it.
     """
     on_surface = (1 - own_distance_mm.abs() / band_mm).clamp(min=0)
-    return weighted_mean((other_distance_mm - own_distance_mm).square(), on_surface)
+    return weighted_mean((other_distance_mm - own_distance_mm).square(), on_surface * weight)
 
 
 def variance_loss(error: Tensor, log_variance: Tensor, weight: Tensor) -> Tensor:

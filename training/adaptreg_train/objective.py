@@ -12,7 +12,7 @@ from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import as_float_tensor, grid_points, resample, sample, through_matrix
 from adaptreg.networks.base import Prediction, RegistrationNetwork
 from adaptreg.networks.fields import integrate, warp
-from adaptreg.networks.views import BODY, FIXED, SEEN, Field, view
+from adaptreg.networks.views import BODY, FIXED, SEEN, Field, source_spacing, view
 from adaptreg_train import losses
 from adaptreg_train.config import LossConfig
 from adaptreg_train.crops import Crop
@@ -46,16 +46,15 @@ class Objective(nn.Module):
             steps = integrate(velocity, prediction.squarings)
             for n, (crop, before, (grid, pass_mm)) in enumerate(items):
                 after = before.after(Field.from_voxels(steps[n], self.network.output_grid(grid)))
-                found = {}
+                found: dict[str, Tensor] = {}
                 if config.known_motion:
                     log_variance = None if prediction.log_variance is None else prediction.log_variance[n, None]
                     found |= _against_truth(crop, after, views[n], grid, log_variance)
                 if config.similarity:
                     found["similarity"] = self._similarity(crop, after, views[n], grid, pass_mm)
                 if config.surface:
-                    found["surface"] = _surface(
-                        crop, before, after, integrate(-velocity[n, None], prediction.squarings)
-                    )
+                    inverse_step = integrate(-velocity[n, None], prediction.squarings)
+                    found["surface"] = _surface(crop, before, after, inverse_step, views[n], grid)
                 for name, value in found.items():
                     terms[name].append(value)
                 fields[n] = Field(after.vectors_mm.detach(), after.grid)
@@ -92,16 +91,16 @@ def _against_truth(
     return terms
 
 
-def _surface(crop: Crop, before: Field, after: Field, inverse_step: Tensor) -> Tensor:
+def _surface(crop: Crop, before: Field, after: Field, inverse_step: Tensor, views: Tensor, grid: Grid) -> Tensor:
     """Both ways: the fixed surface through the field, and the moving surface through the velocity's inverse."""
     if crop.source.surfaces is None:
         return inverse_step.new_zeros(())
-    (fixed, moving), grid = crop.source.surfaces, after.grid
-    fixed_mm = resample(fixed.distance_mm, fixed.grid, grid)[None]
+    (fixed, moving), cells = crop.source.surfaces, after.grid
+    fixed_mm, seen = resample(fixed.distance_mm, fixed.grid, cells)[None], resample(views[None, SEEN], grid, cells)
     still_mm, moved_mm = (
-        sample(moving.distance_mm, moving.grid, through_matrix(crop.source.linear, field.moved(grid)))[None]
+        sample(moving.distance_mm, moving.grid, through_matrix(crop.source.linear, field.moved(cells)))[None]
         for field in (before, after)
     )
-    band_mm = float(grid.spacing_mm.max())
-    backward = losses.surface_loss(still_mm, warp(fixed_mm[None], inverse_step)[0], band_mm)
-    return (losses.surface_loss(fixed_mm, moved_mm, band_mm) + backward) / 2
+    band_mm = float(cells.spacing_mm.max())
+    backward = losses.surface_loss(still_mm, warp(fixed_mm[None], inverse_step)[0], seen, band_mm)
+    return (losses.surface_loss(fixed_mm, moved_mm, seen, band_mm) + backward) / 2

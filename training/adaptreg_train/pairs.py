@@ -11,7 +11,7 @@ from torch import Tensor
 
 from adaptreg.geometry.grid import Grid
 from adaptreg.networks.views import Field
-from adaptreg.stages.estimate import Patch
+from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.scan import Pair
 
 
@@ -26,11 +26,15 @@ class Surface:
 @dataclass(frozen=True, eq=False)
 class TrainingPair:
     pair: Pair
-    linear: np.ndarray
+    estimate: Estimate
+    """What the stages before the network leave."""
     truth: Field | None = None
-    patches: tuple[Patch, ...] = ()
     surfaces: tuple[Surface, Surface] | None = None
     """In the fixed and in the moving image."""
+
+    @property
+    def linear(self) -> np.ndarray:
+        return self.estimate.fixed_to_moving.linear
 
     @cached_property
     def body_points_mm(self) -> np.ndarray:

@@ -29,9 +29,10 @@ def validate(network: RegistrationNetwork, pairs: Iterable[TrainingPair]) -> tup
     """Mean scores before and after the network, and a picture [3, rows, columns] of the first pair."""
     was_training, scores, picture = network.training, defaultdict(list), None
     for source in pairs:
-        before = Transform(source.linear if source.truth is None else best_rigid_fit(*_landmarks(source)))
+        start = source.estimate if source.truth is None else Estimate(Transform(best_rigid_fit(*_landmarks(source))))
+        before = start.fixed_to_moving
         loaded = LoadedNetwork(network.eval(), {})
-        after = _STAGES[network.settings.method](source.pair, Estimate(before, source.patches), loaded).fixed_to_moving
+        after = _STAGES[network.settings.method](source.pair, start, loaded).fixed_to_moving
         level, device = source.pair.fixed.at(_SPACING_MM), source.pair.device
         points = {"before": before.map_grid(level.grid, device), "after": after.map_grid(level.grid, device)}
         warped = {when: source.pair.moving.sample(points[when], _SPACING_MM) for when in points}

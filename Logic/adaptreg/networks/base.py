@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.sampling import Device
 from adaptreg.networks import matching
 from adaptreg.networks.consensus import OPINION_CHANNELS, consensus
 from adaptreg.networks.fields import integrate
@@ -62,7 +63,7 @@ class RegistrationNetwork(nn.Module):
 
     def predict(self, evidence: Tensor) -> Prediction:
         inputs = evidence[:, matching.FEATURES] if self.settings.matching else evidence
-        features = self.body(inputs.contiguous(memory_format=torch.channels_last_3d))
+        features = self.body(inputs.contiguous(memory_format=_layout(inputs.device)))
         mean = self.mean_head(features).float().contiguous()
         log_variance = None if self.variance_head is None else self.variance_head(features).float()
         if self.settings.matching:
@@ -70,10 +71,19 @@ class RegistrationNetwork(nn.Module):
                 mean = consensus(mean, evidence)
         return Prediction(mean, log_variance, self.settings.squarings)
 
+    def placed_on(self, device: Device) -> RegistrationNetwork:
+        layout = _layout(torch.device(device))
+        return self.to(device, torch.float32, memory_format=layout)  # type: ignore[call-overload]
+
     def output_grid(self, grid: Grid) -> Grid:
         """Where the prediction lies, for views on this grid."""
         stride = 2 if self.settings.matching else 1
         return Grid.centred(np.array(grid.size) // stride, grid.spacing_mm * stride, grid.centre_mm, grid.direction)
+
+
+def _layout(device: torch.device) -> torch.memory_format:
+    """Channels last is the faster for convolutions, but Apple's GPUs lack it for volumes."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last_3d
 
 
 def _autocast_device(values: Tensor) -> str:

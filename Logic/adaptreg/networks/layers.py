@@ -12,8 +12,17 @@ Block = Callable[[int, int], nn.Module]
 """Makes a layer from its input and output channels."""
 
 
+class _Convolution(nn.Conv3d):
+    def forward(self, features: Tensor) -> Tensor:
+        if min(features.shape[2:]) >= self.kernel_size[0]:
+            return super().forward(features)
+        # On a CPU, torch's bfloat16 weight gradient is garbage where the input is smaller than the kernel.
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float())
+
+
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv3d:
-    layer = nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2)
+    layer = _Convolution(inputs, outputs, kernel, stride, kernel // 2)
     nn.init.kaiming_normal_(layer.weight, a=0.5)
     return layer
 
@@ -77,7 +86,7 @@ class TransformerLayer(nn.Module):
 
     def __init__(self, width: int, heads: int, mlp_ratio: float, drop_path: float = 0.0) -> None:
         super().__init__()
-        if width % heads:
+        if heads < 1 or width % heads:
             raise ValueError(f"a width of {width} cannot be shared among {heads} heads")
         self.heads, self.drop_path, hidden = heads, drop_path, round(width * mlp_ratio)
         self.to_qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))

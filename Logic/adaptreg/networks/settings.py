@@ -43,12 +43,16 @@ class NetworkSettings:
         if self.architecture not in ARCHITECTURES:
             raise ValueError(f"the architecture is {self.architecture!r}, not one of {', '.join(ARCHITECTURES)}")
         triples = (*self.passes_mm, self.input_size, self.token_size, self.window)
-        if not self.passes_mm or any(len(triple) != 3 or min(triple) <= 0 for triple in triples):
+        if not self.passes_mm or not all(map(_is_positive_triple, triples)):
             raise ValueError("each pass's voxel size, input_size, token_size and window take three positive numbers")
 
     @property
     def method(self) -> str:
         return ARCHITECTURES[self.architecture]
+
+
+def _is_positive_triple(value: Any) -> bool:
+    return isinstance(value, tuple) and len(value) == 3 and all(isinstance(n, int | float) and n > 0 for n in value)
 
 
 def _frozen(value: Any) -> Any:

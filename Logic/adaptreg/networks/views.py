@@ -56,7 +56,7 @@ def view(pair: Pair, linear: np.ndarray, field: Field, grid: Grid, pass_mm: tupl
     """Both scans on a grid as [5, k, j, i], the moving one through the field and the linear fit."""
     source_mm = source_spacing(pass_mm)
     fixed = pair.fixed.at(source_mm)
-    values, body = resample(torch.stack([fixed.values, fixed.body]), fixed.grid, grid)
+    values, body = (resample(channel, fixed.grid, grid) for channel in (fixed.values, fixed.body))
     moving_mm = through_matrix(linear, field.moved(grid))
     seen = pair.fixed.sees(grid_points(grid, pair.device)) & pair.moving.sees(moving_mm)
     scale = torch.full_like(body, float(np.log2(grid.spacing_mm / 6).mean()))

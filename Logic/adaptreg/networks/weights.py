@@ -34,8 +34,7 @@ class LoadedNetwork:
 
 
 def build_network(settings: NetworkSettings) -> RegistrationNetwork:
-    network = _CLASSES[settings.architecture](settings)
-    return network.to(memory_format=torch.channels_last_3d)
+    return _CLASSES[settings.architecture](settings)
 
 
 def save_weights(path: Path, network: RegistrationNetwork, provenance: dict[str, Any]) -> None:
@@ -54,10 +53,10 @@ def load_weights(path: str | Path | None, method: str, device: Device = "cpu") -
         settings = NetworkSettings(**header["settings"])
         if settings.method != method:
             raise InputError(f"{file}: these weights are for the method {settings.method}, not {method}")
-        # The random initial values are thrown away, and must not disturb the caller's random numbers.
-        with torch.random.fork_rng([]):
+        # On the meta device nothing is allocated for a header that overstates the sizes.
+        with torch.device("meta"):
             network = build_network(settings)
-        network.load_state_dict(tensors)
+        network.load_state_dict(tensors, assign=True)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, IndexError, RuntimeError) as error:
@@ -74,7 +73,7 @@ def load_weights(path: str | Path | None, method: str, device: Device = "cpu") -
         "settings": header["settings"],
         "provenance": header.get("provenance", {}),
     }
-    return LoadedNetwork(network.to(device).eval(), description)
+    return LoadedNetwork(network.placed_on(device).eval(), description)
 
 
 def _read(file: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
@@ -87,6 +86,8 @@ def _read(file: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
                 raise InputError(f"{file}: these weights need a newer release of adaptreg")
         return header, safetensors.torch.load_file(file)
     except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(f"{file}: not a readable safetensors file; it may be cut short, or a checkpoint") from error
+        raise InputError(f"{file}: not a readable safetensors file; it may be cut short") from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{file}: these weights were not written by adaptreg-train") from error
+        raise InputError(
+            f"{file}: these are not weights that adaptreg-train wrote; a run keeps those in weights.safetensors"
+        ) from error

@@ -12,6 +12,7 @@ from adaptreg.errors import InputError
 from adaptreg.geometry.sampling import Device, resample, sample
 from adaptreg.networks.views import Field
 from adaptreg.stages.body import body_mask
+from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.scan import Pair, Scan
 from adaptreg_train.pairs import TrainingPair
 from adaptreg_train.synthetic.motion import posture, rough_motion
@@ -56,7 +57,7 @@ class Generator:
         fixed, moving = (with_detail(rng, picture, detail) for picture in anatomy.pictures)
         fixed = replace(fixed, values=sample(fixed.values, grid, truth.moved(grid)))
         scans = (Scan(acquire(rng, picture, grid), self.device) for picture in (fixed, moving))
-        return TrainingPair(Pair(*scans), np.eye(4), Field(truth.vectors_mm.to(self.device), truth.grid))
+        return TrainingPair(Pair(*scans), Estimate(), Field(truth.vectors_mm.to(self.device), truth.grid))
 
     def _files(self, source: str) -> list[Path]:
         if self.scans is None:

@@ -26,8 +26,8 @@ def rough_motion(rng: np.random.Generator, grid: Grid) -> Tensor:
 
 def posture(rng: np.random.Generator, body: np.ndarray, grid: Grid, sliding: bool) -> Tensor:
     points, inner = grid_points(grid), grid.to_mm(np.argwhere(body)[:, ::-1])
-    motion = sum(_turning_part(rng, points, inner[rng.integers(len(inner))]) for _ in range(rng.integers(1, 5)))
-    motion = motion * log_uniform(rng, 0.7, 1.8)
+    parts = [_turning_part(rng, points, inner[rng.integers(len(inner))]) for _ in range(rng.integers(1, 5))]
+    motion = torch.stack(parts).sum(0) * log_uniform(rng, 0.7, 1.8)
     edt = ndimage.distance_transform_edt
     depth_mm = smooth(as_float_tensor(edt(body, grid.spacing_mm[::-1]) - edt(~body, grid.spacing_mm[::-1])), 1.0)
     inward = torch.stack(torch.gradient(depth_mm, spacing=list(grid.spacing_mm[::-1]))[::-1])
