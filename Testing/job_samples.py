@@ -1,8 +1,14 @@
 """Small inputs for the tests of files, propagation and jobs."""
 
+import functools
+import json
+
 import numpy as np
+import SimpleITK as sitk
 import torch
 
+from adaptreg.files.images import write_image
+from adaptreg.files.segmentation import write_segmentation
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.rigid import rigid_matrix
@@ -10,6 +16,7 @@ from adaptreg.geometry.spline import Spline, control_grid
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
+from adaptreg.phantoms.patient import View, make_patient
 
 AWKWARD_NAMES = ["Rückenmark", "PTV_70/35", "<b>", "=1+1", "a:=b|c", "back\\nslash", "腮腺", "twin", "twin"]
 
@@ -64,3 +71,37 @@ def centroid_mm(found):
 
 def dice(one, other):
     return 2 * (one & other).sum() / (one.sum() + other.sum())
+
+
+@functools.cache
+def small_patient():
+    """A neck in a narrow view, which registers quickly."""
+    return make_patient("neck", 0, spacing_mm=4, fixed_view=View(extent_mm=(200, 220, 180), centre_mm=(0, -3, 20)))
+
+
+def write_inputs(folder, patient):
+    """Returns them as the options of `register`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {"fixed": folder / "mr.nii.gz", "moving": folder / "ct.nrrd", "contours": folder / "ct.seg.nrrd"}
+    write_image(paths["fixed"], patient.fixed)
+    write_image(paths["moving"], patient.moving)
+    write_segmentation(paths["contours"], patient.moving_structures, patient.moving.grid)
+    return paths
+
+
+def as_arguments(**options):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
+def contents(folder):
+    """Every file and folder, hidden ones too."""
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def report_of(folder):
+    return json.loads((folder / "report.json").read_text(encoding="utf-8"))
+
+
+def mapped_by_itk(folder, fixed_mm):
+    transform = sitk.ReadTransform(folder / "transform.h5")
+    return np.array([transform.TransformPoint(point) for point in fixed_mm.tolist()])

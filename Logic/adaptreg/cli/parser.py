@@ -34,7 +34,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "dose": _path("a dose volume, or an RTDOSE"),
     "reference": _path("contours on the fixed image, to score against only"),
     "rules": _path("a rules file: which structures to carry rigidly, skip or rebuild"),
-    "method": {"choices": METHODS, "help": "patchregnet for head and neck (the default), diffeoswin for the liver"},
+    "method": {"choices": METHODS, "help": "patchregnet for head and neck, diffeoswin for the liver"},
     "stop-after": {"choices": _STAGES, "help": "the last stage to run (default: every stage)"},
     "skip": {"choices": _STAGES, "action": "append", "help": "a stage to leave out; may be repeated"},
     "weights": _path("a network's weights, in place of the shipped ones"),
@@ -79,7 +79,7 @@ COMMANDS = {
         "contours points dose reference rules method stop-after skip weights device start correct corrected-contours"
         " point-pairs fixed-series moving-series different-patients export-failed warped-series scans uncompressed",
     ),
-    "demo": ("register a built-in synthetic patient, start to finish", "", "out method device"),
+    "demo": ("register a built-in synthetic patient, start to finish", "", "out method device spacing seed"),
     "apply": (
         "carry more contours, points or dose through a saved transform, either way",
         "transform onto out",
@@ -90,7 +90,7 @@ COMMANDS = {
         "pairs out",
         "rules method stop-after skip weights device different-patients export-failed warped-series",
     ),
-    "commission": ("run the physicist's phantom tests, and write their report", "", "out device"),
+    "commission": ("run the physicist's phantom tests, and write their report", "", "out method weights device"),
     "convert": ("turn a DICOM planning export into files that Slicer loads", "input out", "series contours dose"),
     "export": (
         "write contours, points, dose or an image that lie in the fixed image, or a transform, as DICOM",

@@ -1,10 +1,9 @@
-"""Structures as label maps, and as folders with a mask for each."""
+"""Structures as label maps."""
 
 from __future__ import annotations
 
 import colorsys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,21 +45,6 @@ def split_labels(labels: Volume, path: Path) -> dict[int, Volume]:
 def read_label_map(path: Path) -> list[Structure]:
     masks = split_labels(volumes.read_volume(path), path)
     return [Structure(f"Label {value}", default_colour(value), mask, label=value) for value, mask in masks.items()]
-
-
-def read_mask_folder(folder: Path) -> list[Structure]:
-    """Each is named after its file. A file with several values gives a structure for each."""
-    structures: list[Structure] = []
-    for path in sorted(folder.iterdir()):
-        suffix = next((s for s in volumes.SUFFIXES if path.name.lower().endswith(s)), None)
-        if suffix is None or path.name.startswith("."):
-            continue
-        name, found = path.name[: -len(suffix)], read_label_map(path)
-        for structure in found or [Structure(name, (0, 0, 0), None)]:
-            full_name = f"{name} {structure.label}" if len(found) > 1 else name
-            colour = default_colour(len(structures) + 1)
-            structures.append(replace(structure, name=full_name, colour=colour, label=None))
-    return structures
 
 
 def lies_on_lattice(box: Grid, grid: Grid) -> bool:

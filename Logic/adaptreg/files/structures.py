@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ import numpy as np
 from adaptreg.errors import InputError
 from adaptreg.files import volumes
 from adaptreg.files.images import ImageHeader, holds_dicom
-from adaptreg.files.label_maps import read_label_map, read_mask_folder
+from adaptreg.files.label_maps import default_colour, read_label_map
 from adaptreg.files.segmentation import is_segmentation, read_segmentation
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.volume import Volume
@@ -39,12 +39,8 @@ def read_structures(
 
         series, grid = (drawn_on.dicom, drawn_on.grid) if drawn_on else (None, None)
         structures = read_structure_set(path, series, grid=grid, notes=notes, different_patients=different_patients)
-    elif path.is_dir():
-        structures = read_mask_folder(path)
-    elif is_segmentation(header := volumes.read_header(path)):
-        structures = read_segmentation(path, header)
     else:
-        structures = read_label_map(path)
+        structures = _read_mask_folder(path) if path.is_dir() else _read_file(path)
     if not structures:
         raise InputError(f"{path}: holds no structures")
     boxes = [s.occupancy.grid.corners_mm() for s in structures if s.occupancy]
@@ -72,6 +68,28 @@ def read_dose(
     if planned_on and not _touches(planned_on, dose.volume.grid.corners_mm()):
         raise InputError(f"{path}: the dose lies outside {planned_on.path}; was it planned on another image?")
     return dose
+
+
+def _read_file(path: Path) -> list[Structure]:
+    header = volumes.read_header(path)
+    return read_segmentation(path, header) if is_segmentation(header) else read_label_map(path)
+
+
+def _read_mask_folder(folder: Path) -> list[Structure]:
+    """A mask is named after its file. A file with several values gives a structure for each."""
+    structures: list[Structure] = []
+    for path in sorted(folder.iterdir()):
+        suffix = next((s for s in volumes.SUFFIXES if path.name.lower().endswith(s)), None)
+        if suffix is None or path.name.startswith("."):
+            continue
+        name = path.name[: -len(suffix)]
+        found = _read_file(path) or [Structure(name, default_colour(len(structures) + 1), None)]
+        for structure in found:
+            if structure.label:
+                full_name = f"{name} {structure.label}" if len(found) > 1 else name
+                structure = replace(structure, name=full_name, colour=default_colour(len(structures) + 1), label=None)
+            structures.append(structure)
+    return structures
 
 
 def _touches(image: ImageHeader, corners_mm: np.ndarray) -> bool:

@@ -15,6 +15,8 @@ from adaptreg.geometry.spline import Spline
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 
+_HDF5_OVERHEAD_BYTES = 1 << 16
+
 
 def write_transform(path: Path | str, transform: Transform) -> None:
     written = sitk.AffineTransform(transform.linear[:3, :3].ravel().tolist(), transform.linear[:3, 3].tolist())
@@ -22,6 +24,8 @@ def write_transform(path: Path | str, transform: Transform) -> None:
         images = [to_itk(Volume(part, spline.grid)) for part in spline.coefficients_mm.cpu().double().numpy()]
         written = sitk.CompositeTransform([written, sitk.BSplineTransform(images, 3)])
     try:
+        # HDF5 crashes the process when the disk fills up, so Python tries the room first.
+        Path(path).write_bytes(bytes(_HDF5_OVERHEAD_BYTES + (2 * spline.coefficients_mm.nbytes if spline else 0)))
         sitk.WriteTransform(written, str(path))
     except RuntimeError as error:
         raise OSError(f"{Path(path).name} could not be written") from error

@@ -40,7 +40,7 @@ def batch(
     messages = [f"The column {name} was not used." for name in rows[0].header if name and name not in _KNOWN_COLUMNS]
     resumed = recorded_digest(out) == "batch"
     with output_folder(out, overwrite or resumed, [pairs], digest="batch") as staging:
-        outcomes, taken = [], set()
+        outcomes, taken = [], {"summary.csv", "summary.html"}
         for done, row in enumerate(rows):
 
             def row_progress(stage: str, fraction: float, done: int = done) -> None:

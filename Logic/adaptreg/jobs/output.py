@@ -7,8 +7,8 @@ nothing else.
 from __future__ import annotations
 
 import contextlib
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -25,7 +25,7 @@ _LAST_FILE = "report.json"
 def output_folder(
     out: Path | str, overwrite: bool = False, inputs: Iterable[Path | None] = (), digest: str = ""
 ) -> Iterator[Path]:
-    """A private folder to write in. Its files move into `out` if the block ends well; otherwise they go.
+    """A hidden folder to write in. Its files move into `out` if the block ends well; otherwise they go.
 
     `digest` stands for what was asked, and `recorded_digest` gives it back.
     """
@@ -37,9 +37,10 @@ def output_folder(
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(_remove_if_empty, created)
+        # Not mkdtemp: on Windows its owner-only rights would follow the files out, and lock colleagues out of them.
+        staging = out / f"{_STAGING_PREFIX}{secrets.token_hex(4)}"
         try:
-            out.mkdir(parents=True, exist_ok=True)
-            staging = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=out))
+            staging.mkdir(parents=True)
         except OSError as error:
             cause = "it is a file" if out.is_file() else error.strerror
             raise InputError(f"{out}: cannot be the output folder: {cause}") from None

@@ -27,6 +27,9 @@ class Steps:
             self._fraction = max(self._fraction, self._names.index(name) / len(self._names))
         self._progress(name, self._fraction)
 
+    def end(self) -> None:
+        self._starts.append(("", time.perf_counter()))
+
     def seconds(self, name: str) -> float:
         ends = [start for _, start in self._starts[1:]] + [time.perf_counter()]
         return sum(end - start for (step, start), end in zip(self._starts, ends, strict=True) if step == name)

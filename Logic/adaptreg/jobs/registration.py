@@ -29,11 +29,12 @@ def register_and_write(
     """Returns the report, and what the user should be told besides."""
     fixed, moving, stated = inputs.fixed, inputs.moving, read_stated_facts(request.scans)
     rows = {"fixed": report_rows(fixed, stated["fixed"]), "moving": report_rows(moving, stated["moving"])}
+    steps.end()
     registration = _run_method(request, inputs, steps)
     fixed_to_moving, messages = registration.fixed_to_moving, []
+    steps.begin("propagate")
+    write_transform(folder / "transform.h5", fixed_to_moving)  # Before other writers can take the room that it tries.
     with Writer(folder) as writer:
-        steps.begin("propagate")
-        writer.write("transform.h5", write_transform, fixed_to_moving)
         warped = warp_image(inputs.moving_volume, fixed_to_moving, fixed.grid)
         writer.write("warped.nii" if request.uncompressed else "warped.nii.gz", write_image, warped)
         corrected = [structure for structure, _ in inputs.corrections]

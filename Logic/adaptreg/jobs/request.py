@@ -38,9 +38,10 @@ class Request:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (value := getattr(self, field.name)) is not None:
-                kind = Path if "Path" in str(field.type) else str if field.name.endswith("_series") else None
-                object.__setattr__(self, field.name, kind(value) if kind and field.type != "bool" else value)
+            # Python's callers give paths as text, and series as numbers.
+            kind = {"Path": Path, "str": str}.get(str(field.type).removesuffix(" | None"))
+            if kind and (value := getattr(self, field.name)) is not None:
+                object.__setattr__(self, field.name, kind(value))
         object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
         _check_choice("method", self.method, METHODS)
         _check_choice("device", self.device, DEVICES)
@@ -72,7 +73,7 @@ class Request:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def digest(self) -> str:
-        """Changes when an option does, or the size or time of an input file. It survives moving the inputs."""
+        """Changes when an option does, or the place, size or time of an input file."""
         asked = {name: value for name, value in vars(self).items() if value and name != "device"}
         facts = {name: _stamps(value) if isinstance(value, Path) else value for name, value in asked.items()}
         return hashlib.sha256(repr(sorted(facts.items())).encode()).hexdigest()
@@ -86,4 +87,4 @@ def _check_choice(what: str, value: str, known: tuple[str, ...]) -> None:
 def _stamps(path: Path) -> list[object]:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     shown = [file for file in files if file.is_file() and not file.name.startswith(".")]
-    return [path.resolve().name, *((file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in shown)]
+    return [str(path.resolve()), *((file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in shown)]

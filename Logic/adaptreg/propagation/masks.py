@@ -15,7 +15,7 @@ from adaptreg.propagation.volumes import pull, push
 
 _BLOCKS_A_SIDE = 6
 _PROBES_A_PART = 24
-_PROBES_FOR_SHARE = 3000
+_PROBES_FOR_SHARE = 2000
 _MOST_PARTS = 1000
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.grid import Grid, apply_matrix
 from adaptreg.geometry.sampling import as_float_tensor, grid_points, mm_to_unit, sample_unit, through_matrix
 from adaptreg.geometry.spline import Spline, control_grid
 from adaptreg.geometry.transform import Transform
@@ -19,6 +19,7 @@ _AIR_HU = -1024
 
 def pull(source: Volume, target_to_source: Transform, onto: Grid, outside: float | None, dtype: np.dtype) -> Volume:
     """Sampled once, linearly. Past the source's faces it is `outside`; with None it fades to zero across them."""
+    source = _reachable(source, target_to_source, onto)
     values = as_float_tensor(source.values)
     if source.values.dtype.kind == "f" and outside is not None:
         values = values.nan_to_num(outside, outside, outside)
@@ -65,6 +66,15 @@ def inverted(fixed_to_moving: Transform) -> Transform:
     fixed_mm = torch.cat([fixed_to_moving.unmap_points(slab) for slab in nodes.split(8)])
     vectors = through_matrix(fixed_to_moving.linear, fixed_mm) - nodes
     return Transform(linear, Spline.through(vectors.movedim(-1, 0).contiguous(), controls))
+
+
+def _reachable(source: Volume, target_to_source: Transform, onto: Grid) -> Volume:
+    """All of the source that `onto` can map to: a spline moves no point further than its largest coefficient."""
+    to_index, spline = source.grid.mm_to_index @ target_to_source.linear, target_to_source.spline
+    longest_mm = spline.coefficients_mm.abs().amax((1, 2, 3)).numpy() if spline else np.zeros(3)
+    corners, reach = apply_matrix(to_index, onto.corners_mm()), np.abs(to_index[:3, :3]) @ longest_mm + 1
+    start = np.floor(corners.min(0) - reach).clip(0, np.subtract(source.grid.size, 1)).astype(int)
+    return source.box(start, np.maximum(np.ceil(corners.max(0) + reach).astype(int), start) + 1)
 
 
 def _slabs(grid: Grid) -> Iterator[tuple[int, Grid]]:
