@@ -1,5 +1,7 @@
 """Small DICOM files as other makers' systems write them. Nothing here uses the product's writers."""
 
+import warnings
+
 import numpy as np
 from pydicom import Dataset, dcmwrite
 from pydicom import uid as uids
@@ -22,11 +24,13 @@ def strings(values):
 
 def save(path, made, syntax=uids.ExplicitVRLittleEndian, preamble=True):
     path.parent.mkdir(parents=True, exist_ok=True)
-    made.file_meta, made.preamble = FileMetaDataset(), None
-    if preamble:
-        made.file_meta.TransferSyntaxUID = syntax
-    made.is_little_endian, made.is_implicit_VR = True, not preamble or syntax == uids.ImplicitVRLittleEndian
-    dcmwrite(path, made, not preamble)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # This is the one way of saving that pydicom 2 and 3 share.
+        made.file_meta, made.preamble = FileMetaDataset(), None
+        if preamble:
+            made.file_meta.TransferSyntaxUID = syntax
+        made.is_little_endian, made.is_implicit_VR = True, not preamble or syntax == uids.ImplicitVRLittleEndian
+        dcmwrite(path, made, not preamble)
     return path
 
 

@@ -35,7 +35,7 @@ def fill(polygons: Sequence[np.ndarray], planes: np.ndarray, shape: tuple[int, i
     inside, covered = np.divmod(np.cumsum(changes[starts], dtype=np.int32), _CENTRE_INSIDE)
     share = (covered / _FULL).astype(np.float32)
     # A pixel that is all but covered is inside, even if a keyhole's narrow channel runs through its centre.
-    share = np.where((inside > 0) | (share > 0.9), share.clip(min=_JUST_INSIDE), share.clip(max=_JUST_OUTSIDE))
+    share = np.where((inside > 0) | (share > 0.87), share.clip(min=_JUST_INSIDE), share.clip(max=_JUST_OUTSIDE))
     lengths = np.diff(starts, prepend=0, append=len(changes))
     occupancy = np.repeat(np.append(np.float32(0), share), lengths).reshape(shape)
 

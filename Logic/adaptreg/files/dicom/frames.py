@@ -39,7 +39,7 @@ class Frame:
 
 def frames_of(path: Path, header: Dataset) -> list[Frame]:
     with reading(path):
-        if not header.get("Rows") or not header.get("Columns"):
+        if not all(header.get(keyword) for keyword in ("Rows", "Columns", "BitsAllocated")):
             raise InputError(f"{path}: the file is cut short, or holds no image")
         if header.get("SamplesPerPixel", 1) != 1 or text(header, "PhotometricInterpretation") == "PALETTE COLOR":
             raise InputError(f"{path}: a colour image cannot be registered")

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from adaptreg.files.dicom.loops import Loops
+
 _OUTWARD = np.array([1, 1j, -1, -1j])
-"""Points are complex here: column + row * 1j."""
 _CLEARANCE = 0.03
 """From a pixel's centre, so that rounding in the file moves no vertex past one."""
-_LOST_AT_CORNERS = 0.5
-"""In pixels of area: what straight lines between the vertices cut off a loop, whatever its size."""
-_SMOOTHING_PASSES, _SMOOTHING_ROUNDS = 8, 3
+_THINNEST = 0.2
+"""Half the least width of a strip or a slit."""
 
 
 def trace(occupancy: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -44,7 +44,9 @@ def trace(occupancy: np.ndarray) -> list[tuple[int, np.ndarray]]:
     loop[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
     near, far = value(pixel), value(pixel + out)
     centres = pixel % columns - 1 + 1j * (pixel // columns % rows - 1)
-    loops = _Loops(centres, _OUTWARD[side], following, loop)
+    least = np.where(flat[pixel - out], _CLEARANCE, _THINNEST)
+    most = 1 - np.where(flat.take(pixel + 2 * out, mode="clip"), _THINNEST, _CLEARANCE)
+    loops = Loops(centres, _OUTWARD[side], following, loop, (least, most))
     points, holes = loops.placed((near - 0.5) / (near - far), stepped=bool(np.all(near - far > 0.999)))
 
     if holes.any():
@@ -91,53 +93,3 @@ def _with_keyholes(
     links = following[source]
     links[np.concatenate([outer, inner])] = np.arange(len(keys), len(source))
     return source, links
-
-
-class _Loops:
-    """Vertices at `centres + outward * reach`."""
-
-    def __init__(self, centres: np.ndarray, outward: np.ndarray, following: np.ndarray, loop: np.ndarray) -> None:
-        self.centres, self.outward, self.following, self.loop = centres, outward, following, loop
-        self.preceding = np.empty_like(following)
-        self.preceding[following] = np.arange(len(following))
-
-    def placed(self, reach: np.ndarray, stepped: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The points, and which loops are holes. A mask's steps are smoothed, and no loop loses area."""
-        reach = reach.clip(_CLEARANCE, 1 - _CLEARANCE)
-        area = self._areas(self._points(reach))
-        wanted = area + np.sign(area) * _LOST_AT_CORNERS
-        for _ in range(_SMOOTHING_ROUNDS if stepped else 1):
-            reach = self._with_areas(self._smoothed(reach) if stepped else reach, wanted)
-        return self._points(reach), area < 0
-
-    def _points(self, reach: np.ndarray) -> np.ndarray:
-        return self.centres + self.outward * reach
-
-    def _areas(self, points: np.ndarray) -> np.ndarray:
-        return np.bincount(self.loop, (points.conj() * points[self.following]).imag) / 2
-
-    def _normals(self, points: np.ndarray) -> np.ndarray:
-        return (points[self.following] - points[self.preceding]) * -0.5j
-
-    def _with_areas(self, reach: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        points = self._points(reach)
-        gain = np.bincount(self.loop, (self._normals(points) * self.outward.conj()).real)
-        growth = ((wanted - self._areas(points)) / gain.clip(min=2.5)).clip(-0.25, 0.25)
-        return (reach + growth[self.loop]).clip(_CLEARANCE, 1 - _CLEARANCE)
-
-    def _blurred(self, points: np.ndarray) -> np.ndarray:
-        for _ in range(_SMOOTHING_PASSES):
-            points = (points + points[self.following] + points[self.preceding]) * (1 / 3)
-        return points
-
-    def _smoothed(self, reach: np.ndarray) -> np.ndarray:
-        points = self._points(reach)
-        # Blurring pulls a curve inwards. Taking out the pull's own smooth part leaves only the steps' share.
-        pull = self._blurred(points) - points
-        normals = self._normals(points + pull)
-        normals /= np.abs(normals) + 1e-9
-        pull -= self._blurred(pull)
-        slant = (normals * self.outward.conj()).real.clip(min=0)
-        slide = (pull * normals.conj()).real * slant / np.maximum(slant**2, 0.2)
-        is_speck = np.bincount(self.loop)[self.loop] < 12
-        return np.where(is_speck, reach, reach + slide).clip(_CLEARANCE, 1 - _CLEARANCE)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, dcmwrite
-from pydicom.dataset import FileMetaDataset
+from pydicom import Dataset
 from pydicom.uid import MultiFrameGrayscaleWordSecondaryCaptureImageStorage, generate_uid
 
 from adaptreg.errors import InputError
 from adaptreg.files.dicom.frames import Frame
+from adaptreg.files.dicom.library import save
 from adaptreg.files.dicom.reading import read_whole, reading
 
 _LAYOUT = "SamplesPerPixel Rows Columns NumberOfFrames BitsAllocated BitsStored HighBit PixelRepresentation PixelData"
@@ -36,12 +36,10 @@ def _decompressed(path: Path, dataset: Dataset) -> np.ndarray:
     bare = Dataset({dataset[keyword].tag: dataset[keyword] for keyword in _LAYOUT.split() if keyword in dataset})
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.SOPClassUID, bare.SOPInstanceUID = MultiFrameGrayscaleWordSecondaryCaptureImageStorage, generate_uid()
-    bare.file_meta = FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = syntax = dataset.file_meta.TransferSyntaxUID
-    bare.is_little_endian, bare.is_implicit_VR = True, False
+    syntax = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "pixels.dcm"
-        dcmwrite(copy, bare, False)
+        save(copy, bare, syntax)
         try:
             return sitk.GetArrayFromImage(sitk.ReadImage(str(copy), imageIO="GDCMImageIO"))
         except RuntimeError as error:

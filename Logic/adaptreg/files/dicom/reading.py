@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from pydicom.multival import MultiValue
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from adaptreg.errors import InputError
+from adaptreg.files.dicom.library import silence_warnings
 
 _ROI_CONTOUR_SEQUENCE = 0x30060039
 _PIXEL_GROUP = 0x7FE0
@@ -25,16 +25,14 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 @contextmanager
 def reading(path: Path | str) -> Iterator[None]:
     """Turn whatever a damaged file raises into one refusal. pydicom parses a value only when it is used."""
-    with warnings.catch_warnings():
-        # Its warnings and its errors quote the values that they object to, which may name the patient.
-        warnings.simplefilter("ignore")
-        try:
-            yield
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:
-            cause = getattr(error, "strerror", None) or "the DICOM data are damaged or cut short"
-            raise InputError(f"{path}: {cause}") from error
+    silence_warnings()
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or "the DICOM data are damaged or cut short"
+        raise InputError(f"{path}: {cause}") from error
 
 
 def starts_as_dicom(path: Path) -> bool:

@@ -45,7 +45,9 @@ def choose_frames(
         raise InputError(f"{path}: it is not a DICOM file")
     headers = {file: read_header(file) for file in dicom_files(path.parent if given else path, not given)}
     if given and not _is_slice(given, headers[given]):
-        raise InputError(f"{path}: it is not a slice of an image series, but {_kind(headers[given]) or 'cut short'}")
+        raise InputError(
+            f"{path}: it is not a slice of an image series, but {_kind(headers[given]) or 'of an unknown kind'}"
+        )
     found = _candidates(headers, given)
     if not found:
         raise InputError(f"{path}: it holds no DICOM image series")
@@ -76,12 +78,14 @@ def choose_frames(
 
 
 def _kind(header: Dataset) -> str:
-    stated = text(header, "SOPClassUID") or text(header.file_meta, "MediaStorageSOPClassUID")
+    stated = text(header.file_meta, "MediaStorageSOPClassUID") or text(header, "SOPClassUID")
     return "a localiser" if "LOCALIZER" in text(header, "ImageType") else UID(stated).name
 
 
 def _is_slice(file: Path, header: Dataset) -> bool:
     with reading(file):
+        if not len(header):
+            raise InputError(f"{file}: the file is cut short")
         kind = _kind(header)
         if "Secondary Capture" in kind and "ImagePositionPatient" not in header:
             return False
@@ -95,14 +99,14 @@ def _candidates(headers: dict[Path, Dataset], given: Path | None) -> list[Candid
     for file, header in headers.items():
         if _is_slice(file, header):
             with reading(file):
-                if not (uid := text(header, "SeriesInstanceUID")) and "Rows" not in header:
-                    raise InputError(f"{file}: the file is cut short")
-            by_series[uid][file] = header
+                by_series[text(header, "SeriesInstanceUID")][file] = header
     found = []
     for uid, members in by_series.items():
+        file, header = next(iter(members.items()))
+        if len(members) == 1 and "Rows" not in header:  # It may be a slice of any series.
+            raise InputError(f"{file}: the file is cut short")
         if given is not None and given not in members:
             continue
-        file, header = next(iter(members.items()))
         with reading(file):
             whole = Candidate(uid, *(text(header, key) for key in ("SeriesNumber", "Modality", "SeriesDescription")))
         try:

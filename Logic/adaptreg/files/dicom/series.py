@@ -14,7 +14,6 @@ from adaptreg.files.dicom.reading import reading, text
 from adaptreg.files.dicom.selection import choose_frames
 from adaptreg.files.dicom.stack import Stack
 from adaptreg.files.dicom.stacking import stacked
-from adaptreg.files.limits import check_size
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.volume import Volume
 
@@ -82,7 +81,6 @@ def read_series_header(
     notes: list[str] = []
     chosen = choose_frames(path, series, Path(referenced_by) if referenced_by else None, option, notes)
     stack, frames = stacked(path, chosen, notes)
-    check_size(path, stack.grid.size)
     header = frames[0].header
     with reading(frames[0].path):
         dates = (date_of(header, keyword) for keyword in ("SeriesDate", "AcquisitionDate", "StudyDate"))

@@ -93,7 +93,7 @@ def _box_around(path: Path, indexed: list[np.ndarray]) -> tuple[np.ndarray, np.n
 
 def _continued(levels: np.ndarray, low: float, high: float) -> np.ndarray:
     """With more slices at either end, to two past this range."""
-    first, last = np.diff(levels)[[0, -1]]
+    first, last = np.diff(levels[:3]).min(), np.diff(levels[-3:]).min()
     before = levels[0] - first * np.arange(max(levels[0] - low, 0) // first + 3, 0, -1)
     return np.concatenate([before, levels, levels[-1] + last * np.arange(1, max(high - levels[-1], 0) // last + 4)])
 

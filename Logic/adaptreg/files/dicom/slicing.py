@@ -30,7 +30,7 @@ def contours_on(occupancy: Volume, stack: Stack) -> tuple[list[tuple[int, np.nda
         slices = np.abs(positions - k).argmin(keepdims=True)
         outlines = trace(values[k : k + 1] / float(values[k].max()))
 
-    to_mm, heights = stack.grid.index_to_mm, stack.heights_mm / stack.grid.spacing_mm[2]
+    to_mm, heights = stack.grid.index_to_mm, stack.grid.to_index(stack.origins_mm)[:, 2]
     contours = []
     for plane, points in outlines:
         indices = np.column_stack([points + start[:2], np.full(len(points), heights[slices[plane]])])
@@ -51,4 +51,8 @@ def _on_lattice(occupancy: Volume, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     box = grid.box(start, np.ceil(corners.max(0)).astype(int) + 1)
     matrix = (occupancy.grid.mm_to_index @ box.index_to_mm)[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
     source = occupancy.values.astype(np.float32, copy=False)
-    return affine_transform(source, matrix, output_shape=box.shape, order=1, mode="grid-constant"), start
+    values = affine_transform(source, matrix, output_shape=box.shape, order=1, mode="grid-constant")
+    if values.max() < 0.5 <= source.max():  # It slipped between the voxels' centres.
+        landed = box.to_index(occupancy.grid.to_mm(np.argwhere(source >= 0.5)[:, ::-1]))
+        values[tuple(landed.round().astype(int).T[::-1])] = 1
+    return values, start

@@ -67,15 +67,18 @@ class Stack:
                 # Thirds keep a thick slice's centre on a voxel's centre, and its faces on voxels' faces.
                 step = thin / 3 if thin >= _THICK_SLICE_MM else thin
         low, high = np.floor(self._shifts.min(0) + 1e-3), np.ceil(self._shifts.max(0) - 1e-3)
-        size = (*(high - low + (self.columns, self.rows)), np.ceil(span / step - 0.01) + 1)
-        origin = self.origins_mm[0] + self.direction[:, :2] @ (low * self.pixel_mm)
-        return Grid(size, np.append(self.pixel_mm, step), origin, self.direction)
+        # The end slices keep their whole thickness.
+        before, after = np.ceil(np.array([steps[:2].min() / 2, span + steps[-2:].min() / 2]) / step - 0.6)
+        size = (*(high - low + (self.columns, self.rows)), before + after + 1)
+        spacing = np.append(self.pixel_mm, step)
+        return Grid(size, spacing, self.origins_mm[0] + self.direction @ (spacing * (*low, -before)), self.direction)
 
     @cached_property
     def levels(self) -> np.ndarray:
         """Each slice's k index on the grid: a fraction where it lies between two of the grid's slices."""
         step = self.grid.spacing_mm[2]
-        return np.round(self.heights_mm / step) if self._lies_on(step) else self.heights_mm / step
+        levels = self.heights_mm / step + round(self.grid.to_index(self.origins_mm[0])[2])
+        return levels.round() if self._lies_on(step) else levels
 
     def on_grid(self, slices: np.ndarray, outside: float) -> np.ndarray:
         """Values [slice, row, column] on the grid, each at its true position, and linear in between."""

@@ -19,7 +19,7 @@ from adaptreg.files.dicom.stack import Stack
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.structure import Colour, Structure
 
-_DEFAULT_COLOUR = (1.0, 0.5, 0.0)
+_DEFAULT_COLOUR = (1.0, 0.6, 0.0)
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,12 +11,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydicom import Dataset, dcmwrite
-from pydicom.dataset import FileMetaDataset
+from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
 from adaptreg import __version__
 from adaptreg.files.dicom.frames import Frame
+from adaptreg.files.dicom.library import save, silence_warnings
 from adaptreg.files.dicom.reading import text
 from adaptreg.files.dicom.series import Series
 from adaptreg.geometry.grid import Grid
@@ -52,55 +51,45 @@ def study_uid_of(series: Series) -> str:
 @contextmanager
 def new_object(path: Path | str, sop_class: str, modality: str, description: str, fixed: Series) -> Iterator[Dataset]:
     """A new instance in a new series, with the fixed image's patient, study and frame. It is saved on leaving."""
-    with warnings.catch_warnings():
-        # The patient's data go back as they came, valid or not, and pydicom's warnings would quote them.
-        warnings.simplefilter("ignore")
-        now = datetime.now()
-        dataset = item(
-            SOPClassUID=sop_class,
-            SOPInstanceUID=new_uid(),
-            InstanceCreationDate=f"{now:%Y%m%d}",
-            InstanceCreationTime=f"{now:%H%M%S}",
-            InstanceNumber=1,
-            Modality=modality,
-            SeriesInstanceUID=new_uid(),
-            SeriesNumber=9000,
-            SeriesDate=f"{now:%Y%m%d}",
-            SeriesTime=f"{now:%H%M%S}",
-            SeriesDescription=description,
-            StudyInstanceUID=study_uid_of(fixed),
-            FrameOfReferenceUID=frame_uid_of(fixed),
-            Manufacturer=PRODUCT,
-            ManufacturerModelName="adaptreg",
-            DeviceSerialNumber="none",
-            SoftwareVersions=__version__,
-        )
-        dataset.update({keyword: text(fixed.header, keyword) for keyword in _ALWAYS_COPIED.split()})
-        dataset.update({key: value for key in _COPIED_IF_THERE.split() if (value := text(fixed.header, key))})
-        yield dataset
-        _save(Path(path), dataset)
+    silence_warnings()
+    now = datetime.now()
+    dataset = item(
+        SOPClassUID=sop_class,
+        SOPInstanceUID=new_uid(),
+        InstanceCreationDate=f"{now:%Y%m%d}",
+        InstanceCreationTime=f"{now:%H%M%S}",
+        InstanceNumber=1,
+        Modality=modality,
+        SeriesInstanceUID=new_uid(),
+        SeriesNumber=9000,
+        SeriesDate=f"{now:%Y%m%d}",
+        SeriesTime=f"{now:%H%M%S}",
+        SeriesDescription=description,
+        StudyInstanceUID=study_uid_of(fixed),
+        FrameOfReferenceUID=frame_uid_of(fixed),
+        Manufacturer=PRODUCT,
+        ManufacturerModelName="adaptreg",
+        DeviceSerialNumber="none",
+        SoftwareVersions=__version__,
+    )
+    dataset.update({keyword: text(fixed.header, keyword) for keyword in _ALWAYS_COPIED.split()})
+    dataset.update({key: value for key in _COPIED_IF_THERE.split() if (value := text(fixed.header, key))})
+    yield dataset
+    _save(Path(path), dataset)
 
 
 def _save(path: Path, dataset: Dataset) -> None:
     """In implicit VR, whose values have no 64 KB limit; and in Latin-1, which all systems read, where that will do."""
     words = "".join(str(e.value) for e in dataset.iterall() if e.VR in ("LO", "LT", "PN", "SH", "ST"))
     dataset.SpecificCharacterSet = "ISO_IR 100" if max(words) <= "\xff" else "ISO_IR 192"
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-    dataset.is_little_endian, dataset.is_implicit_VR = True, True
-    try:
-        dcmwrite(path, dataset, False)
-    except OSError as error:
-        # pydicom raises a full disk's error anew for each sequence that it is in, without the error's number.
-        while error.errno is None and isinstance(error.__cause__, OSError):
-            error = error.__cause__
-        raise error from None
+    save(path, dataset, ImplicitVRLittleEndian)
 
 
 def one_line(words: str, longest: int = 64) -> str:
-    """Text that a DICOM string can hold: a backslash would split it in two."""
+    """Text that a DICOM string can hold: a backslash would split it in two, and readers count bytes."""
     words = unicodedata.normalize("NFC", words).replace("\\", "/")
-    return "".join(" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in words)[:longest]
+    words = "".join(" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in words)
+    return words.encode()[:longest].decode(errors="ignore")
 
 
 def decimals(values: ArrayLike) -> list[str]:
