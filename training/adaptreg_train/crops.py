@@ -67,5 +67,7 @@ def _known_start(rng: np.random.Generator, source: TrainingPair, wobble: Field) 
         return Field(truth.vectors_mm * rng.uniform(0.8, 1) + wobble.on(truth.grid) * rng.uniform(0, 0.5), truth.grid)
     points_mm = source.body_points_mm[rng.integers(len(source.body_points_mm), size=rng.choice((1, 3, 30)))]
     shift_mm = sample(truth.vectors_mm, truth.grid, torch.tensor(points_mm).float().to(device)).mean(1).cpu().numpy()
-    matrix = rigid_matrix(rng.normal(0, 1, 3), shift_mm * rng.uniform(0.3, 1) + rng.normal(0, 2, 3), points_mm.mean(0))
+    matrix = rigid_matrix(
+        rng.normal(0, 1, 3), shift_mm * rng.uniform(0.5, 1.05) + rng.normal(0, 2, 3), points_mm.mean(0)
+    )
     return Field(wobble.vectors_mm + patch_displacement(np.eye(4), matrix, wobble.grid, device), wobble.grid)

@@ -1,7 +1,7 @@
 """The compact networks' last layer: a weighted least-squares fit whose weights the network chooses.
 
 A few convolutions cannot learn to divide, which is what carrying sparse evidence across flat tissue takes.
-So the network says what it believes and how firmly, and this layer pools that over three neighbourhoods.
+So the network says what it believes and how firmly, and this layer pools that over four neighbourhoods.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from torch import Tensor
 from adaptreg.geometry.filters import smooth
 from adaptreg.networks.matching import FEATURES, PROPOSALS, SYSTEM, solve
 
-_WINDOWS_CELLS = (0.8, 1.6, 3.5)
+_WINDOWS_CELLS = (0.8, 1.6, 3.5, 0.45)
 _PARTS = (3 * PROPOSALS, 3, 3, len(_WINDOWS_CELLS), len(_WINDOWS_CELLS))
 OPINION_CHANNELS = sum(_PARTS)
-_PLAIN_GAIN = 0.25
+_PLAIN_GAIN = 0.2
 
 
 def consensus(opinion: Tensor, evidence: Tensor) -> Tensor:

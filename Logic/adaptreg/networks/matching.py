@@ -12,19 +12,20 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
-from adaptreg.networks.views import BODY, FIXED, MOVING, SCALE, SEEN
+from adaptreg.networks.views import BODY, DEPTH, FIXED, MOVING, SCALE, SEEN
 from adaptreg.stages.descriptors import mind
 
 SYSTEM = slice(0, 9)
 """The channels that hold each cell's least-squares system: the matrix's diagonal, its ij, ik and jk, the right side."""
 FEATURES = slice(9, None)
 """The channels that the network reads. They begin with the proposals."""
-PROPOSALS = 5
-FEATURE_COUNT = 3 * PROPOSALS + 6 + 3 + 27 + 3 + 5
+PROPOSALS = 6
+FEATURE_COUNT = 3 * PROPOSALS + 9 + 3 + 27 + 3 + 6
 # Trained weights hold only for the numbers here.
 _DESCRIPTOR: dict[str, Any] = {"dilation": 1, "patch_sigma": 0.4, "noise": 0.01}
 _STEP_WINDOWS_CELLS = (0.8, 1.6, 3.5)
 _SEARCH_WINDOWS_CELLS = (1.0, 2.2)
+_SLIDING_WINDOW_CELLS = 3.0
 _SEARCH_CELLS = 2
 _SEARCH_SHARPNESS = 9.0
 _DAMPING = 0.01
@@ -33,7 +34,7 @@ _PRODUCTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2,
 
 @torch.no_grad()
 def evidence(views: Tensor) -> Tensor:
-    """Views [n, 5, k, j, i], of even size, to channels on cells. Displacements among them are in cells."""
+    """Views [n, 6, k, j, i], of even size, to channels on cells. Displacements among them are in cells."""
     fixed, moving = (mind(views[:, image], **_DESCRIPTOR) for image in (FIXED, MOVING))
     context = _cells(views)
     # The skin's edge is good evidence; the couch and the air beyond it are not.
@@ -44,6 +45,10 @@ def evidence(views: Tensor) -> Tensor:
     fixed, moving = _cells(fixed), _cells(moving)
     far = shift_costs(fixed, moving, _SEARCH_CELLS).mul_(trust)
     searches = [_soft_best_shift(smooth(far, window)) for window in _SEARCH_WINDOWS_CELLS]
+    # Organs slide along the body wall, so one search keeps the two apart.
+    inner = (10 * context[:, DEPTH, None] - 8.5).clamp_(0, 1)
+    within = smooth(far * inner, _SLIDING_WINDOW_CELLS)
+    searches.append(_soft_best_shift(smooth(far, _SLIDING_WINDOW_CELLS).sub_(within).lerp_(within, inner)))
     local = [smooth(system, window) for window in _STEP_WINDOWS_CELLS]
     features = [
         *(solve(sums) for sums in local),
@@ -56,6 +61,7 @@ def evidence(views: Tensor) -> Tensor:
         moving.mean(1, keepdim=True) * 4 - 2.5,
         context[:, [FIXED, MOVING]] * 2 - 0.7,
         context[:, [SEEN, BODY, SCALE]],
+        context[:, DEPTH, None].pow(4) * 2 - 1,
     ]
     return torch.cat([system, *features], 1)
 
