@@ -6,24 +6,12 @@ import numpy as np
 
 from adaptreg.phantoms.canvas import Canvas
 from adaptreg.phantoms.shapes import Shape, anywhere, column, ellipsoid, rod
-from adaptreg.phantoms.spine import draw_spine
 from adaptreg.phantoms.tissues import Tissue as T
-
-_VERTEBRAE = ["L5", "L4", "L3", "L2", "L1", "T12", "T11", "T10", "T9", "T8", "T7", "T6", "T5", "T4", "T3"]
-
-
-def _upright(x: float, y: float, half_width: float, half_depth: float, boxiness: float = 2.0) -> Shape:
-    """A column of one section, whose distance is worked out on a slice's x and y alone."""
-    return column([(z, x, y, half_width, half_depth) for z in (-400, 400)], boxiness)
-
-
-_RIB_CAGE = _upright(0, 0, 132, 88, 2.5)
-CAVITY = _RIB_CAGE - _upright(0, 80, 28, 58, 3.5)
-"""What slides with breathing: all inside the wall, but for the spine."""
+from adaptreg.phantoms.wall import CAVITY, draw_wall
 
 
 def draw_abdomen(canvas: Canvas) -> None:
-    _wall(canvas)
+    draw_wall(canvas)
     right, left = canvas.near([78, 62], 10).tolist()
 
     def above_diaphragm(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -36,30 +24,6 @@ def draw_abdomen(canvas: Canvas) -> None:
     _liver(canvas, room)
     _other_organs(canvas, room)
     _bowel(canvas)
-
-
-def _wall(canvas: Canvas) -> None:
-    fat, muscle = canvas.rng.uniform(4, 26), canvas.rng.uniform(15, 20)
-    waist = canvas.near(
-        [(z, 0, 4, 132 + muscle + fat, 94 + muscle + 0.8 * fat) for z in (-260, -90, 40, 260)], (0, 2, 2, 3, 3)
-    )
-    canvas.paint(column(waist, 2.4), T.SKIN, (1.8, T.FAT), lumps_mm=0.4)
-    layers = (0.3 * muscle, T.FAT), (0.3 * muscle + 1.8, T.MUSCLE), (muscle, T.FAT)
-    canvas.paint(_RIB_CAGE.grown(muscle), T.MUSCLE, *layers, lumps_mm=0.5)
-    for side in (1, -1):
-        canvas.paint(_upright(side * 29, 91, 26, 19), T.MUSCLE, fat_mm=1.5, lumps_mm=1.2, over=(T.FAT, T.MUSCLE))
-        psoas = column([(-230, side * 40, 36, 19, 19), (-120, side * 30, 44, 13, 15), (-40, side * 22, 48, 4, 6)])
-        canvas.paint(psoas, T.MUSCLE, lumps_mm=0.8)
-    pitch, phase = canvas.rng.uniform(27, 31), canvas.rng.uniform(0, 30)
-    ribs = anywhere(lambda x, y, z: 0.9 * np.abs((z - 0.42 * y + phase) % pitch - pitch / 2) - 5.5)
-    arch = anywhere(lambda x, y, z: np.maximum(-85 - z, 30 - z - 1.1 * np.abs(x) - 2 * np.maximum(y + 20, 0)))
-    shell = Shape(
-        lambda *p: np.abs(_RIB_CAGE.distance(*p) - 9) - 4, np.array([-150, -105, -90]), np.array([150, 105, 400])
-    )
-    canvas.paint((shell & ribs & arch) - _upright(0, 100, 46, 30), T.BONE, (1.7, T.MARROW))
-    canvas.paint(column([(35, 0, -97, 7, 4), (70, 0, -97, 15, 6), (260, 0, -97, 16, 6)]), T.BONE, (1.6, T.MARROW))
-    heights = canvas.near(-205, 10) + np.cumsum([0, *np.linspace(35, 23, len(_VERTEBRAE) - 1)])
-    draw_spine(canvas, _VERTEBRAE, [(z, 46 + z / 60, 18.5 - z / 55) for z in heights])
 
 
 def _chest(canvas: Canvas, belly: Shape) -> None:

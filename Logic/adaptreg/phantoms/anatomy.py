@@ -17,6 +17,7 @@ from adaptreg.phantoms.neck import draw_neck
 from adaptreg.phantoms.tissues import Tissue
 
 BOXES = {"neck": Grid.centred((110, 66, 90), 4.0, (0, 0, 12)), "abdomen": Grid.centred((104, 80, 92), 4.0, (0, 4, 0))}
+_TAPER = {"neck": 0.0, "abdomen": 0.15}
 _DRAW = {"neck": draw_neck, "abdomen": draw_abdomen}
 
 
@@ -47,7 +48,7 @@ class Anatomy:
 
 def make_anatomy(site: str, seed: int = 0, spacing_mm: float = 2.0) -> Anatomy:
     """The seed decides the patient; the voxel size only how finely they are drawn."""
-    canvas = Canvas(BOXES[site], spacing_mm, np.random.default_rng([seed, 0]))
+    canvas = Canvas(BOXES[site], spacing_mm, np.random.default_rng([seed, 0]), _TAPER[site])
     _DRAW[site](canvas)
     return Anatomy(
         site, seed, canvas.grid, canvas.labels, canvas.second, canvas.second_share, canvas.landmarks, canvas.build

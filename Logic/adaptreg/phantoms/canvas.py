@@ -21,8 +21,8 @@ Box = tuple[slice, ...]
 class Canvas:
     """Each voxel keeps its two largest tissues, so surfaces lie between voxel centres and show no staircase."""
 
-    def __init__(self, box: Grid, spacing_mm: float, rng: np.random.Generator) -> None:
-        self.grid, self.rng, self.build = box.with_spacing(spacing_mm), rng, Build.random(rng)
+    def __init__(self, box: Grid, spacing_mm: float, rng: np.random.Generator, taper: float = 0.0) -> None:
+        self.grid, self.rng, self.build = box.with_spacing(spacing_mm), rng, Build.random(rng, taper)
         self.labels, self.second = np.zeros((2, *self.grid.shape), np.uint8)
         self.second_share = np.zeros(self.grid.shape, np.float32)
         self.landmarks: dict[str, np.ndarray] = {}

@@ -16,7 +16,7 @@ from adaptreg.geometry.transform import determinant
 from adaptreg.phantoms.anatomy import BOXES, Anatomy
 from adaptreg.phantoms.movements import breathe, move_neck
 from adaptreg.phantoms.noise import smooth_noise
-from adaptreg.phantoms.tissues import BONES
+from adaptreg.phantoms.tissues import BONES, BRAIN
 
 _FIELD_SPACING_MM = {"neck": 6.0, "abdomen": 4.0}
 _LEAST_JACOBIAN = 0.2
@@ -61,7 +61,8 @@ def make_motion(anatomy: Anatomy, seed: int = 0, amount: float = 1.0, *, setup: 
     box = BOXES[anatomy.site].padded(4)
     grid = box.with_spacing(_FIELD_SPACING_MM[anatomy.site])
     start = lattice(grid.size, grid.index_to_mm)
-    bone = smooth(resample(anatomy.share_of(BONES), anatomy.grid, grid, average=True), 6.0 / grid.spacing_mm)
+    # The skull holds the brain still.
+    bone = smooth(resample(anatomy.share_of(BONES + BRAIN), anatomy.grid, grid, average=True), 6.0 / grid.spacing_mm)
     softness = (1 - 3.5 * bone).clamp_(0.1, 1)
     rough = 1.2 * smooth_noise(box, grid, 36.0, rng, 3) + 0.6 * smooth_noise(box, grid, 15.0, rng, 3)
     rough *= amount * rng.uniform(0.6, 1.2)

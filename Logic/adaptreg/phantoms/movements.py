@@ -9,10 +9,10 @@ from torch import Tensor
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.sampling import as_float_tensor, grid_points, sample, through_matrix
-from adaptreg.phantoms.abdomen import CAVITY
 from adaptreg.phantoms.anatomy import Anatomy
 from adaptreg.phantoms.neck import JAW_HINGE
 from adaptreg.phantoms.noise import ramp
+from adaptreg.phantoms.wall import CAVITY
 
 DEEPEST_BREATH_MM = 35.0
 

@@ -108,6 +108,8 @@ def _skull(canvas: Canvas) -> None:
         canvas.paint(sinus.grown(3), T.BONE, (2, T.MUCOSA), (3, T.GAS), lumps_mm=0.8)
         canvas.paint(ellipsoid(flip * (30, -62, 88), (19, 22, 17)), T.BONE, (2, T.FAT), over=(*_SOFT, T.BONE, T.MARROW))
         canvas.paint(canvas.blob(flip * (30, -70, 88), 11.5, f"Eye_{letter}", 1), T.MUSCLE, (1.2, T.FLUID))
+    fissures = anywhere(lambda x, y, z: np.minimum(np.abs(x), np.abs(z - 92 + 0.15 * y) + (25 - y).clip(0)) - 1)
+    canvas.paint(vault & fissures, T.FLUID, lumps_mm=0.3, over=(T.GREY_MATTER,))
     canvas.paint(rod((0, 2, 50), (0, -18, 72), 8), T.BONE, (2, T.MARROW))
     canvas.paint(canvas.blob((0, -26, 76), (12, 11, 8), "Sphenoid").grown(2), T.BONE, (2, T.GAS), lumps_mm=1)
 

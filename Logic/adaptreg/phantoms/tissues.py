@@ -62,6 +62,7 @@ class Tissue(IntEnum):
 
 
 BONES = (Tissue.BONE, Tissue.MARROW, Tissue.TOOTH, Tissue.MANDIBLE, Tissue.MANDIBLE_MARROW)
+BRAIN = (Tissue.GREY_MATTER, Tissue.WHITE_MATTER, Tissue.BRAINSTEM)
 _LOOKS = np.array([tissue.looks for tissue in Tissue], np.float32)
 TEXTURE_STRENGTH = _LOOKS[:, -1]
 
