@@ -55,7 +55,7 @@ def test_a_masks_steps_are_smoothed_away(seed):
     heading = np.diff(outline @ (1, 1j), append=outline[0] @ (1, 1j))
     turning = np.abs(np.angle(heading / np.roll(heading, 1))).sum()
     assert turning < 1.5 * 2 * np.pi
-    assert np.hypot(*(outline - (x, y)).T).std() < 0.15
+    assert np.abs(np.hypot(*(outline - (x, y)).T) - radius).max() < 0.4
 
 
 def test_edges_through_pixel_centres_neither_grow_nor_shrink_a_box():

@@ -58,7 +58,7 @@ def test_rois_are_matched_by_number(tmp_path, series, preamble):
 
 
 def test_holes_follow_the_even_odd_rule_however_they_are_written(read):
-    outer, hole, island = (circle((0, 0.5, 4), radius, 120) for radius in (15.2, 9.2, 3.2))
+    outer, hole, island = (circle((0, 0.5, 4), radius, 120) for radius in (15, 9, 3.2))
     ajar = np.array([0, 0.02, 0])
     found = read(
         {
@@ -75,10 +75,10 @@ def test_holes_follow_the_even_odd_rule_however_they_are_written(read):
         }
     )
     radius = np.linalg.norm(samples.voxel_centres(GRID) - (0, 0.5, 4), axis=-1)[2]
-    clear = np.abs(radius[..., None] - (15.2, 9.2, 3.2)).min(-1) > 0.05
+    clear = np.abs(radius[..., None] - (15, 9, 3.2)).min(-1) > 0.05
     for structure in found:
         mask = on_grid(structure.mask, GRID)
-        np.testing.assert_array_equal(mask[2][clear], ((radius < 15.2) ^ (radius < 9.2) ^ (radius < 3.2))[clear])
+        np.testing.assert_array_equal(mask[2][clear], ((radius < 15) ^ (radius < 9) ^ (radius < 3.2))[clear])
         assert mask.sum() == mask[2].sum()
 
 

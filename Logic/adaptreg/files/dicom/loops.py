@@ -9,6 +9,8 @@ import numpy as np
 
 _LOST_AT_CORNERS = 0.5
 """In pixels of area: what straight lines between the vertices cut off a loop, whatever its size."""
+_LOST_TO_AVERAGING = 0.4
+"""Likewise: what a curved edge loses when each pixel holds the share of it that is covered. Measured on discs."""
 _SMOOTHING_PASSES, _SMOOTHING_ROUNDS = 8, 3
 _FEWEST_VERTICES_TO_SMOOTH = 12
 
@@ -33,7 +35,7 @@ class Loops:
         """The points, and which loops are holes. A mask's steps are smoothed, and no loop loses area."""
         reach = reach.clip(*self.limits)
         area = self._areas(self._points(reach))
-        wanted = area + np.sign(area) * _LOST_AT_CORNERS
+        wanted = area + np.sign(area) * (_LOST_AT_CORNERS + (0 if stepped else _LOST_TO_AVERAGING))
         for _ in range(_SMOOTHING_ROUNDS if stepped else 1):
             reach = self._with_areas(self._smoothed(reach) if stepped else reach, wanted)
         return self._points(reach), area < 0
