@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,8 @@ def evaluate(
     paths = {e.fold: settings.weights and settings.weights.replace(_EACH_FOLD, str(e.fold)) for e in entries}
     # All are opened first, so that the last fold's missing file is not found an hour in.
     weights = {path: load_weights(path, settings.method, "cpu").description for path in set(paths.values())}
+    for path, description in weights.items():
+        _check_unseen(path, description["provenance"], [e for e in entries if paths[e.fold] == path], each_fold, say)
     scores: list[Score] = []
     spellings: dict[str, str] = {}
     with output_folder(out, overwrite, [data]) as staging:
@@ -113,6 +116,17 @@ def _chosen(data: Path, split: str, fold: int | None, each_fold: bool) -> list[E
     if each_fold and any(entry.fold < 0 for entry in entries):
         raise InputError(f"the test split is in no fold, so it takes one weights file, without {_EACH_FOLD}")
     return entries
+
+
+def _check_unseen(
+    path: str | None, provenance: dict[str, Any], entries: list[Entry], each_fold: bool, say: Callable[[str], None]
+) -> None:
+    """Weights name no patient, but they do say which fold their training held out."""
+    data = provenance.get("data", {})
+    if each_fold and data.get("fold") != entries[0].fold:
+        raise InputError(f"{path}: was not trained with fold {entries[0].fold} held out; set data.fold when you fit")
+    if data.get("kind") == "prepared" and (seen := select(entries, "train", data["fold"])):
+        say(f"If {path} was trained on this folder, it has seen {len(seen)} of these pairs, and will score too well.")
 
 
 def _score(
