@@ -50,6 +50,12 @@ def test_nifti_slope_and_intercept(tmp_path):
     np.testing.assert_array_equal(read_image(path).volume.values, 2.0 * volume.values - 1024)
 
 
+def test_nifti_that_was_unpacked_but_kept_its_name(tmp_path):
+    write_image(tmp_path / "a.nii", noise())
+    path = (tmp_path / "a.nii").rename(tmp_path / "a.nii.gz")
+    np.testing.assert_array_equal(read_image(path).volume.values, noise().values)
+
+
 def test_big_endian_nifti(tmp_path):
     header, values = bytearray(352), np.arange(6 * 5 * 4).reshape(6, 5, 4)
     struct.pack_into(">i", header, 0, 348)

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import locale
+import sys
+
 import numpy as np
 import SimpleITK as sitk
 
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.volume import Volume
+
+if sys.platform == "win32":
+    # ITK hands paths to the C library as UTF-8, which Windows would otherwise read in its legacy code page.
+    locale.setlocale(locale.LC_CTYPE, ".UTF8")
 
 
 def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:

@@ -22,7 +22,9 @@ def read_voxels(path: Path, header: sitk.ImageFileReader) -> np.ndarray:
     values = np.empty(header.GetSize()[2::-1], _TYPES[int(header.GetMetaData("datatype"))])
     memory = values.reshape(-1).view(np.uint8).data
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        # By content, as ITK does: some browsers unpack a download and keep its name.
+        with path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
             raw = file.read(_HEADER_BYTES)
             order = "<" if int.from_bytes(raw[:4], "little") == _HEADER_BYTES else ">"
             offset, slope, intercept = np.nan_to_num(np.frombuffer(raw, f"{order}f4", 3, 108))
@@ -33,7 +35,7 @@ def read_voxels(path: Path, header: sitk.ImageFileReader) -> np.ndarray:
         read = 0
     if read < len(memory):
         raise InputError(f"{path}: the file is cut short or damaged")
-    values = values.view(values.dtype.newbyteorder(order)).astype(values.dtype, copy=False)
+    values = values.view(order + values.dtype.str[1:]).astype(values.dtype, copy=False)
     return values if slope == 0 or (slope, intercept) == (1, 0) else values.astype(np.float32) * slope + intercept
 
 

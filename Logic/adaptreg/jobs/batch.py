@@ -65,7 +65,7 @@ def _outcome(
             raise row.error("an earlier row has this name, or one that gives the same folder")
         taken.add(folder.casefold())
         report = _report(_request(row, options), out / folder, overwrite, progress)
-        return Outcome.of_report(name, date, folder, report)
+        return Outcome.of_report(name, date, folder, row["moving"], report)
     except InputError as error:
         return Outcome(name, date, message=str(error))
     except Exception as error:
@@ -73,8 +73,8 @@ def _outcome(
 
 
 def _request(row: Row, options: dict[str, Any]) -> Request:
-    given = {column: row.path(column) for column in _PATH_COLUMNS} | {column: row[column] for column in _TEXT_COLUMNS}
-    given["method"] = row["method"].lower()
+    given: dict[str, Any] = {column: row.path(column) for column in _PATH_COLUMNS}
+    given |= {column: row[column] for column in _TEXT_COLUMNS} | {"method": row["method"].lower()}
     for column in ("fixed", "moving"):
         if not given[column]:
             raise row.error(f"the {column} image is missing")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from adaptreg.jobs.volume_plot import Mark, volume_plot
 from adaptreg.quality.page import Html, badge, number, page, section, table, tag
 
 _PLOT_KEY = (
-    "Volumes in cc, each on a scale of its own. The dashed line is the volume on the first pair's moving image. "
+    "Volumes in cc, each on a scale of its own. The dashed line is the volume on the moving image. "
     "An open circle is a structure that the view cut off, so it is too small; a cross is one that failed its checks."
 )
 
@@ -28,19 +28,20 @@ class Outcome:
     date: str
     message: str
     folder: str = ""
+    moving: str = ""
     verdict: str | None = None
     uncertainty_mm: float | None = None
     structures: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of_report(cls, name: str, date: str, folder: str, report: dict[str, Any]) -> Outcome:
+    def of_report(cls, name: str, date: str, folder: str, moving: str, report: dict[str, Any]) -> Outcome:
         seen: Counter[str] = Counter()
         structures = {}
         for structure in report["structures"]:
             seen[label := structure["name"]] += 1
             structures[label if seen[label] == 1 else f"{label} ({seen[label]})"] = structure
         date, message = date or report["fixed"].get("Date", ""), " ".join(report["reasons"])
-        return cls(name, date, message, folder, report["verdict"], report["uncertainty_mm"], structures)
+        return cls(name, date, message, folder, moving, report["verdict"], report["uncertainty_mm"], structures)
 
 
 def write_summary(folder: Path, outcomes: Sequence[Outcome]) -> None:
@@ -48,7 +49,11 @@ def write_summary(folder: Path, outcomes: Sequence[Outcome]) -> None:
     header = ["name", "date", "verdict", "uncertainty_mm", "message", "cut_off", *(f"{name} (cc)" for name in names)]
     write_table(folder / "summary.csv", header, (_csv_row(outcome, names) for outcome in outcomes))
     pairs = table(("Pair", "Date", "Verdict", "Uncertainty, mm", "Remarks"), map(_page_row, outcomes))
-    plots = _plots(outcomes, names)
+    courses = defaultdict(list)
+    for row, outcome in enumerate(outcomes, 1):
+        if outcome.structures:
+            courses[outcome.moving].append((outcome, row))
+    plots = [tag("div", tag("h3", f"From {moving}"), *_plots(course, names)) for moving, course in courses.items()]
     volumes = section("Volume by day", tag("p", _PLOT_KEY, class_="hint"), *plots) if plots else None
     subtitle = f"{sum(outcome.verdict is not None for outcome in outcomes)} of {len(outcomes)} pairs have a result"
     html = page("Batch summary", section("Pairs", pairs), volumes, subtitle=subtitle)
@@ -69,8 +74,9 @@ def _page_row(outcome: Outcome) -> list[object]:
     return [link, outcome.date, badge(outcome.verdict), number(outcome.uncertainty_mm), outcome.message]
 
 
-def _plots(outcomes: Sequence[Outcome], names: Sequence[str]) -> list[Html]:
-    days, axis = _days(outcomes)
+def _plots(course: list[tuple[Outcome, int]], names: Sequence[str]) -> list[Html]:
+    """For the results that share a moving image, each with its row's number."""
+    days, axis = _days(course)
     plots = []
     for name in names:
         rows = [(outcome, outcome.structures[name], day) for outcome, day in days if name in outcome.structures]
@@ -83,9 +89,8 @@ def _plots(outcomes: Sequence[Outcome], names: Sequence[str]) -> list[Html]:
     return plots
 
 
-def _days(outcomes: Sequence[Outcome]) -> tuple[list[tuple[Outcome, int]], str]:
+def _days(numbered: list[tuple[Outcome, int]]) -> tuple[list[tuple[Outcome, int]], str]:
     """Each result's place along the axis: by date where every date is unambiguous, and else in the table's order."""
-    numbered = [(outcome, row) for row, outcome in enumerate(outcomes, 1) if outcome.verdict]
     try:
         dates = [datetime.datetime.fromisoformat(outcome.date).date() for outcome, _ in numbered]
     except ValueError:

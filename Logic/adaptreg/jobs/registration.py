@@ -14,6 +14,7 @@ from adaptreg.jobs.delivery import WITHHELD, Delivery, Writer, check_covers, wri
 from adaptreg.jobs.inputs import Inputs
 from adaptreg.jobs.progress import Steps
 from adaptreg.jobs.request import Request
+from adaptreg.jobs.saved import SavedReport
 from adaptreg.jobs.scans import read_stated_facts, report_rows
 from adaptreg.methods import pipeline
 from adaptreg.methods.registration import Registration
@@ -72,7 +73,9 @@ def _run_method(request: Request, inputs: Inputs, steps: Steps) -> Registration:
     fixed, moving = inputs.fixed_volume, inputs.moving_volume
     guidance = Guidance(*inputs.point_pairs_mm, tuple(inputs.corrections))
     if request.correct:
-        previous = read_transform(request.correct)
+        previous, saved = read_transform(request.correct), SavedReport(None, request.correct)
+        saved.check_image("fixed", inputs.fixed)
+        saved.check_image("moving", inputs.moving)
         check_covers(request.correct, previous, inputs.fixed)
         return pipeline.correct(fixed, moving, previous, guidance, request.settings, on_stage=steps.begin)
     start = _read_start(request.start, inputs) if request.start else None

@@ -60,7 +60,8 @@ class Request:
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.method, self.stop_after, self.skip, self.weights and str(self.weights), self.device)
+        weights = str(self.weights) if self.weights else None
+        return Settings(self.method, self.stop_after, self.skip, weights, self.device)
 
     @property
     def stages(self) -> list[str]:
