@@ -1,4 +1,4 @@
-"""Liver registration in Slicer. Keep this file ASCII: the Extension Wizard reads it in the system's encoding."""
+"""Liver registration. Keep this file ASCII: the Extension Wizard reads it in the system's encoding."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Head-and-neck registration in Slicer. Keep this file ASCII: the Extension Wizard reads it in the system's encoding."""
+"""Head-and-neck registration. Keep this file ASCII: the Extension Wizard reads it in the system's encoding."""
 
 import sys
 from pathlib import Path

@@ -62,11 +62,16 @@ class Application:
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         self._qt = QApplication.instance() or QApplication([])
         self._folder = tempfile.TemporaryDirectory(prefix="slicer host ")
-        self.core, self.user, self.database = Core(Path(self._folder.name) / "cache"), User(), DicomDatabase()
+        self.core, self.user, self.database = Core(Path(self._folder.name)), User(), DicomDatabase()
         self.modules, self.widgets, self.windows, self.samples = {}, {}, {}, {}
         self.selected, self._at_startup = None, []
         dialogs = dict.fromkeys(("QFileDialog", "QInputDialog", "QDesktopServices"), self.user)
         pythonqt.install_qt(dialogs | {"QUiLoader": widgets.Loader})
+        for library in ("vtkITK", "vtkTeem"):  # The wheel puts these in `slicer`; the desktop does not.
+            sys.modules[library] = sys.modules[f"slicer_core.{library}"]
+            for name in dir(sys.modules[library]):
+                if name.startswith("vtk"):
+                    vars(slicer).pop(name, None)
         sys.modules["slicer.ScriptedLoadableModule"] = scripted_module
         sys.modules["SampleData"] = types.SimpleNamespace(
             SampleDataLogic=types.SimpleNamespace(registerCustomSampleDataSource=self._register_sample)
@@ -81,12 +86,12 @@ class Application:
         slicer.util.selectModule = self.select
         slicer.util.getModuleWidget = self.widgets.__getitem__
         slicer.util.showStatusMessage = lambda message: None
-        self.use_python(sys.executable)
+        self.use_python()
 
-    def use_python(self, *command):
+    def use_python(self, *options):
         """Like Slicer's, this launcher runs Python as its child, which outlives it if it is killed."""
         launcher = Path(self._folder.name) / "PythonSlicer"
-        launcher.write_text(f'#!/bin/sh\n{shlex.join(map(str, command))} "$@"\nexit $?\n')
+        launcher.write_text(f'#!/bin/sh\n{shlex.join(map(str, (sys.executable, *options)))} "$@"\nexit $?\n')
         launcher.chmod(0o755)
         if self._folder.name not in os.environ["PATH"]:
             os.environ["PATH"] = self._folder.name + os.pathsep + os.environ["PATH"]

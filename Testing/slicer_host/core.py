@@ -15,18 +15,18 @@ VIEW_SIZE = (420, 420)
 
 
 class Core:
-    def __init__(self, cache_folder):
+    def __init__(self, home):
+        (home / "ColorFiles").mkdir()
         self.scene = slicer.mrmlScene = slicer.vtkMRMLScene()
         self.logic = slicer.vtkSlicerApplicationLogic()
         self.logic.SetMRMLScene(self.scene)
-        self.logic.SetTemporaryPath(str(cache_folder))
-        self.logic.SetHomeDirectory(str(cache_folder))
+        self.logic.SetTemporaryPath(str(home))
+        self.logic.SetHomeDirectory(str(home))
         self.logic.SetShareDirectory(".")
-        (cache_folder / "ColorFiles").mkdir(parents=True)
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(self.scene)
         self._remote = slicer.vtkMRMLRemoteIOLogic()
         self._remote.SetMRMLScene(self.scene)
-        self._remote.GetCacheManager().SetRemoteCacheDirectory(str(cache_folder))
+        self._remote.GetCacheManager().SetRemoteCacheDirectory(str(home / "cache"))
         self._remote.AddDataIOToScene()
         self._modules = {name: getattr(slicer, kind)() for name, kind in _LOGICS.items()}
         for name, module in self._modules.items():

@@ -67,13 +67,17 @@ class Logic(ScriptedLoadableModuleLogic):
     def register(
         self, fixed: Any, moving: Any, contours: Any = None, points: Any = None, dose: Any = None, **options: Any
     ) -> Result:
-        """Takes nodes, and the fields of `Options`. The result's `part("contours")` and `part("transform")` are nodes."""
+        """Takes nodes, and the fields of `Options`. The result gives nodes, such as `part("contours")`."""
+        from adaptreg.desktop.scene import views
         from adaptreg.desktop.scene.inputs import Inputs
         from adaptreg.desktop.scene.options import Options
         from adaptreg.desktop.tasks.registering import register
 
         inputs = Inputs(fixed, moving, contours, points, dose)
-        return self.run(partial(register, self.flavour.method, inputs, Options(**options)))
+        result = self.run(partial(register, self.flavour.method, inputs, Options(**options)))
+        views.show(result, "after")
+        views.fit()
+        return result
 
     def run(self, steps: Any) -> Any:
         from adaptreg.desktop.tasks import requirements, task, worker
@@ -118,15 +122,13 @@ class SelfTest(ScriptedLoadableModuleTest):
     def test_known_motion_is_recovered(self) -> None:
         import numpy as np
 
-        from adaptreg.desktop.scene import segments, space, views
+        from adaptreg.desktop.scene import segments, space
         from adaptreg.desktop.tasks.loading import load_patient
 
         logic = self.logic_class()
         self.delayDisplay("Registering the synthetic patient")
         inputs, landmarks_mm = logic.run(partial(load_patient, logic.flavour.site, self.spacing_mm))
         result = logic.register(inputs.fixed, inputs.moving, inputs.contours)
-        views.show(result, "after")
-        views.fit()
         fixed_mm, moving_mm = np.hsplit(landmarks_mm, 2)
         found_mm = space.mapped(result.part("transform").GetTransformFromParent(), fixed_mm)
         before, after = (np.linalg.norm(points - moving_mm, axis=1).mean() for points in (fixed_mm, found_mm))

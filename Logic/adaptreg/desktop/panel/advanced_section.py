@@ -53,10 +53,10 @@ class AdvancedSection:
 
     def _commission(self) -> None:
         if parent := self._session.ask_for_folder("Choose where to file the commissioning report"):
-            self._session.start(partial(commission, self._session.state.options, parent), self._commissioned)
+            steps = partial(commission, self._session.flavour.method, self._session.state.options, parent)
+            self._session.start(steps, self._commissioned)
 
     def _commissioned(self, outcome: tuple[Path, str]) -> None:
         folder, verdict = outcome
         self._session.say(f"Commissioning: {verdict.upper()}. The report is in {folder}", verdict)
-        for report in folder.glob("*.html"):
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(report)))
+        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(folder / "report.html")))

@@ -9,12 +9,13 @@ from pathlib import Path
 import qt
 import slicer
 
+from adaptreg.desktop.panel import wording
 from adaptreg.desktop.panel.session import Session, State
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.scans import dicom_source, scan_of
 from adaptreg.desktop.tasks.exporting import export
 
-_FAILED = "This registration FAILED its checks, and its contours may be badly wrong.\n\nExport it anyway?"
+_FAILED = "{} FAILED the checks, so contours may be badly wrong.\n\nExport anyway?"
 
 
 class ExportSection:
@@ -46,7 +47,10 @@ class ExportSection:
             return
         result.check_intact()
         failed = result.report["verdict"] == "fail"
-        if failed and not slicer.util.confirmOkCancelDisplay(_FAILED):
+        unfixed = session.state.shapes.keys() - result.edited(session.state.shapes).keys()
+        doubts = sum(found["verdict"] == "fail" for key, found in result.findings.items() if key in unfixed)
+        what = "This registration" if failed else wording.count(doubts, "structure")
+        if (failed or doubts) and not slicer.util.confirmOkCancelDisplay(_FAILED.format(what)):
             return
         if not (fixed := self._source(result.inputs.fixed)):
             return

@@ -25,9 +25,7 @@ class RegisterSection:
         ui.registerButton.enabled = not (obstacle or state.busy)
         ui.registerButton.visible = not state.busy
         ui.progressRow.visible = state.busy
-        ui.obstacleLabel.text = obstacle or (
-            "" if state.inputs.contours else "No contours are chosen, so none will be carried."
-        )
+        ui.obstacleLabel.text = obstacle or _remark(state)
         ui.obstacleLabel.visible = bool(ui.obstacleLabel.text) and not state.busy
 
     def _register(self) -> None:
@@ -54,3 +52,9 @@ def _obstacle(state: State) -> str:
         except InputError as refusal:
             return wording.sentence(f"Structure rules: {refusal}")
     return obstacle
+
+
+def _remark(state: State) -> str:
+    if state.result and (state.result.inputs != state.inputs or state.result.options != state.options):
+        return "The result below was made with other inputs, rules or settings than those above."
+    return "" if state.inputs.contours else "No contours are chosen, so none will be carried."

@@ -64,7 +64,8 @@ class ScansSection:
         widget = self._session.widget
         if "--series" in refusal:
             listed = refusal.partition("--series")[2].partition(": ")[2].replace("; ", "\n")
-            option, answer = "--series", qt.QInputDialog.getText(widget, "Which scan?", f"{listed}\n\nSeries number:")
+            question = f"This folder has several scans. Type the number of one:\n\n{listed}"
+            option, answer = "--series", qt.QInputDialog.getText(widget, "Which scan?", question)
         elif "give the path of one" in refusal:
             caption = "This folder has several structure sets. Choose one"
             option, answer = "--contours", qt.QFileDialog.getOpenFileName(widget, caption, str(folder))

@@ -98,7 +98,7 @@ class Session:
                 self.say(f"{wording.sentence(task.problem)} Nothing was changed.", "fail")
                 on_problem(task.problem)
             else:
-                on_done(task.value)
+                on_done(task.take())
             self.refresh()
 
         self.say("")

@@ -54,14 +54,12 @@ class StructuresSection:
 
 
 def _rows(state: State, result: Result) -> list[_Row]:
-    judged, segments = list(result.report["structures"]), segments_of(result.part("contours"))
-    edited, rows = result.edited(state.shapes), []
-    for key, delivered in result.facts["delivered"].items():
-        # Names may repeat; both lists are in the order of the input.
-        found = judged.pop(next(n for n, entry in enumerate(judged) if entry["name"] == delivered["name"]))
-        if key in segments:
-            rows.append(_row(key, segments[key], found, state.shapes[key].volume_cc, key in edited))
-    return rows
+    segments, edited = segments_of(result.part("contours")), result.edited(state.shapes)
+    return [
+        _row(key, segments[key], found, state.shapes[key].volume_cc, key in edited)
+        for key, found in result.findings.items()
+        if key in segments
+    ]
 
 
 def _row(key: str, segment: Any, found: dict[str, Any], volume_cc: float, edited: bool) -> _Row:

@@ -13,6 +13,7 @@ from adaptreg.propagation.rules import Rule
 STAGES = {
     "prepare": "Preparing",
     "start": "Starting",
+    "patient": "Making the synthetic patient",
     "read": "Reading",
     "linear": "Aligning the whole scan",
     "patches": "Aligning region by region",
@@ -37,25 +38,26 @@ OPERATIONS = {"union": "plus", "intersection": "overlapping", "difference": "min
 
 def _legend(bands: Any, names: tuple[str, ...]) -> str:
     colours = [colour for _, colour in bands if colour]
-    keys = (f'<span style="color:{c}">■</span> {name}' for c, name in zip(colours, names, strict=True))
-    return " &nbsp; ".join(key.replace(" ", "&nbsp;").replace("span&nbsp;", "span ") for key in keys)
+    return " &nbsp;".join(f'<font color="{c}">■</font>&nbsp;{name}' for c, name in zip(colours, names, strict=True))
 
 
 CAPTIONS = {
     "after": "The carried contours on {fixed}.",
-    "before": "The original contours and {moving}, aligned rigidly only.",
+    "before": "The original contours on {fixed}, aligned rigidly only.",
     "fade": "Slide between {fixed} and the deformed {moving}.",
     "checkerboard": "Edges should run on unbroken from square to square.",
     "grid": "A regular 10 mm grid, bent by the deformation.",
-    "jacobian": "Local volume: " + _legend(JACOBIAN_BANDS, ("grew over 40%", "grew", "shrank", "shrank over 30%")),
+    "jacobian": "Grew over " + _legend(JACOBIAN_BANDS, ("40%", "10%; &nbsp; shrank over", "10%", "30%")),
     "uncertainty": "Estimated error: " + _legend(UNCERTAINTY_BANDS, ("2 to 3 mm", "3 to 5 mm", "over 5 mm")),
 }
 """Rich text, which never holds anything of the user's."""
 
 
 def patient(scan: Scan) -> str:
-    name = ", ".join(part for part in scan.patient_name.split("^") if part)
-    return " · ".join(filter(None, (name, scan.patient_id and f"ID {scan.patient_id}"))) or "Patient not known"
+    return (
+        " · ".join(filter(None, (scan.patient_name, scan.patient_id and f"ID {scan.patient_id}")))
+        or "Patient not known"
+    )
 
 
 def study(scan: Scan) -> str:

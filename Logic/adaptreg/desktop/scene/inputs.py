@@ -37,9 +37,9 @@ class Inputs:
     def obstacle(self, different_patients: bool = False) -> str:
         """Why these cannot be registered, and what to do about it; empty if they can."""
         if not (self.fixed and self.moving):
-            return "Load and choose both images."
+            return "Load and choose both scans."
         if self.fixed is self.moving:
-            return "The same image is chosen twice."
+            return "The same scan is chosen twice."
         for volume in filter(None, (self.fixed, self.moving, self.dose)):
             image = volume.GetImageData()
             if not image or min(image.GetDimensions()) < 2 or image.GetNumberOfScalarComponents() != 1:
@@ -48,7 +48,7 @@ class Inputs:
             return f"These are different patients: IDs {' and '.join(ids)}."
         if space.matrix_between(self.fixed, self.moving) is None:
             return (
-                "One image is under a warping transform. Take it out in the Data module; "
+                "One scan is under a warping transform. Take it out in the Data module; "
                 "if Slicer added that for uneven slices, use “Load DICOM folder” instead."
             )
         if self.contours and not segments_of(self.contours):

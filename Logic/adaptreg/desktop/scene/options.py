@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 
 from adaptreg.propagation.rules import Rule, format_rules, parse_rules
 
@@ -16,6 +17,11 @@ class Options:
     """A safetensors file; empty for the shipped weights."""
     different_patients: bool = False
     rules: tuple[Rule, ...] = ()
+
+    @property
+    def weights_path(self) -> Path:
+        """Windows puts quotes around a path that is copied."""
+        return Path(self.weights.strip().strip('"')).expanduser().absolute()
 
     def as_text(self) -> str:
         return json.dumps({"format_version": 1, **asdict(self), "rules": format_rules(self.rules)})

@@ -10,6 +10,7 @@ from adaptreg.desktop.scene import nodes, space
 from adaptreg.desktop.scene.from_files import beside
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.result import Result
+from adaptreg.geometry.grid import Grid
 
 _OVERLAY = "overlay"
 _SQUARE_MM = 30.0
@@ -37,10 +38,11 @@ def checkerboard(warped: Node) -> Node:
     low, high = warped.GetImageData().GetScalarRange()
     hole = low - 1 - abs(low)
     board = _volume("Checkerboard", warped)
-    board.SetAndObserveImageData(None)
-    shown = np.where(k[:, None, None] ^ (j[:, None] ^ i), values, np.float32(hole))
-    slicer.util.updateVolumeFromArray(board, shown.astype(np.float32, copy=False))
-    _threshold(board, (hole + low) / 2, high + 1)
+    slicer.util.updateVolumeFromArray(board, np.where(k[:, None, None] ^ (j[:, None] ^ i), values, np.float32(hole)))
+    display = board.GetDisplayNode()
+    display.SetInterpolate(False)  # Blending with the holes would draw dark lines over the very edges to be judged.
+    display.SetThreshold((hole + low) / 2, high + 1)
+    display.SetApplyThreshold(True)
     return board
 
 
@@ -50,6 +52,7 @@ def rigidly_placed(result: Result) -> Node:
     rigid = beside(inputs.fixed, _add("vtkMRMLLinearTransformNode", "Rigid part"))
     rigid.SetMatrixTransformFromParent(space.ras_matrix(result.rigid_part))
     image = _volume("Before deformation", inputs.moving)
+    image.SetAndObserveImageData(inputs.moving.GetImageData())
     image.SetAndObserveTransformNodeID(rigid.GetID())
     if inputs.contours and (offset := space.matrix_between(inputs.moving, inputs.contours)) is not None:
         placed = beside(inputs.fixed, _add("vtkMRMLLinearTransformNode", "Rigid part of the contours"))
@@ -87,8 +90,8 @@ def deformation_grid(result: Result) -> None:
     display.SetVisibility(True)
 
 
-def in_bands(measure: Node, bands: Bands) -> Node:
-    """Values up to 12.8, in steps of 0.05."""
+def in_bands(measure: Node, bands: Bands, image: Node) -> Node:
+    """In steps of 0.05. Only over the body: what the field does in the air around it would alarm for nothing."""
     colours = _add("vtkMRMLColorTableNode", "Bands")
     colours.SetTypeToUser()
     colours.SetNumberOfColors(256)
@@ -96,21 +99,24 @@ def in_bands(measure: Node, bands: Bands) -> Node:
         colour = [colour for limit, colour in bands if limit <= (n + 0.5) * 0.05][-1]
         colours.SetColor(n, *(part / 255 for part in bytes.fromhex((colour or "#000000")[1:])), float(bool(colour)))
     banded = _volume(f"{measure.GetName()} in bands", measure)
+    neutral = next(limit for limit, colour in bands if colour is None) + 0.1
+    inside = _roughly_in_body(space.volume_grid(measure), image)
+    slicer.util.updateVolumeFromArray(
+        banded, np.where(inside, slicer.util.arrayFromVolume(measure), np.float32(neutral))
+    )
     display = banded.GetDisplayNode()
     display.SetAndObserveColorNodeID(colours.GetID())
     display.SetWindowLevelMinMax(0.0, 255 * 0.05)
-    _threshold(banded, 1e-6, 1e6)  # Zero is what lies beyond the measure's grid.
     return banded
 
 
 def _volume(name: str, original: Node) -> Node:
-    """It shares the original's voxels."""
+    """Placed and windowed as the original is, with no voxels yet."""
     volume = beside(original, _add("vtkMRMLScalarVolumeNode", name))
     volume.CopyOrientation(original)
     display = _display(volume, "vtkMRMLScalarVolumeDisplayNode")
     display.SetDefaultColorMap()
     copy_window(original, volume)
-    volume.SetAndObserveImageData(original.GetImageData())
     return volume
 
 
@@ -120,9 +126,19 @@ def copy_window(source: Node, target: Node) -> None:
         target.GetDisplayNode().SetWindowLevel(shown.GetWindow(), shown.GetLevel())
 
 
-def _threshold(volume: Node, low: float, high: float) -> None:
-    volume.GetDisplayNode().SetThreshold(low, high)
-    volume.GetDisplayNode().SetApplyThreshold(True)
+def _roughly_in_body(grid: Grid, image: Node) -> np.ndarray:
+    """The voxels that have tissue on all four sides in their slice, so that lungs and airways count."""
+    own, values = space.volume_grid(image), slicer.util.arrayFromVolume(image)
+    indices = own.to_index(grid.to_mm(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1)))
+    i, j, k = np.moveaxis(np.clip(indices.round().astype(int), 0, np.array(own.size) - 1), -1, 0)
+    seen = np.maximum(values[k, j, i], -1000)
+    air, bright = np.nanpercentile(seen, [1, 99])
+    tissue, inside = seen > air + 0.12 * (bright - air), np.ones(grid.shape, bool)
+    for axis in (1, 2):
+        inside &= np.maximum.accumulate(tissue, axis) & np.flip(
+            np.maximum.accumulate(np.flip(tissue, axis), axis), axis
+        )
+    return inside
 
 
 def _display(node: Node, class_name: str) -> Node:

@@ -64,6 +64,11 @@ class Result:
         return self.facts["report"]
 
     @property
+    def findings(self) -> dict[str, dict[str, Any]]:
+        """The report's entry for each segment ID. Names may repeat, but both lists are in the input's order."""
+        return dict(zip(self.facts["delivered"], self.report["structures"], strict=True))
+
+    @property
     def rigid_part(self) -> np.ndarray:
         """Fixed to moving."""
         rigid = self.report["rigid"]

@@ -69,7 +69,7 @@ def _from_subject_hierarchy(node: Node) -> Scan:
     # Slicer makes up an ID for each study that has none; that is no evidence of two patients.
     made_up = fact("PatientID") == f"Patient-{fact('StudyInstanceUID')}"
     return Scan(
-        patient_name=fact("PatientName"),
+        patient_name=" ".join(fact("PatientName").replace("^", " ").split()),
         patient_id="" if made_up else fact("PatientID"),
         birth_date=_dashed(fact("PatientBirthDate")),
         date=_dashed(fact("SeriesDate") or fact("StudyDate")),

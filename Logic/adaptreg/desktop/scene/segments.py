@@ -76,7 +76,7 @@ def _shape(runs: np.ndarray, grid: Grid) -> Shape:
 
 
 def _runs(layer: Node) -> tuple[np.ndarray, np.ndarray]:
-    """Each unbroken stretch of one label along a row, as (i, j, k, length), and its label: one pass for all segments."""
+    """Each unbroken stretch of one label along a row, as (i, j, k, length), and its label: one pass for a layer."""
     values = vtk_to_numpy(layer.GetPointData().GetScalars())
     width, height, depth = layer.GetDimensions()
     begins = np.empty(len(values), bool)

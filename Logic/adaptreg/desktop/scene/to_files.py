@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import slicer
 import vtk
+import vtkTeem
 
 from adaptreg.desktop.scene import space
 from adaptreg.desktop.scene.nodes import Node
@@ -23,7 +24,7 @@ def write_volume(path: Path, volume: Node, frame: Node) -> Path:
     """This and the next two write a node as it lies in the frame of an image."""
     index_to_ras = space.ijk_to_ras(volume)
     vtk.vtkMatrix4x4.Multiply4x4(space.ras_matrix(_into(frame, volume)), index_to_ras, index_to_ras)
-    writer = slicer.vtkTeemNRRDWriter()
+    writer = vtkTeem.vtkTeemNRRDWriter()
     writer.SetFileName(str(path))
     writer.SetInputData(volume.GetImageData())
     writer.SetIJKToRASMatrix(index_to_ras)

@@ -51,7 +51,7 @@ def show(result: Result, view: str, fade: float = 0.5) -> None:
     elif view == "grid":
         overlays.deformation_grid(result)
     elif view in _BANDS:
-        foreground, opacity = overlays.in_bands(result.part(view), _BANDS[view]), _MEASURE_OPACITY
+        foreground, opacity = overlays.in_bands(result.part(view), _BANDS[view], result.inputs.fixed), _MEASURE_OPACITY
     set_layers(result.inputs.fixed, foreground, opacity)
 
 

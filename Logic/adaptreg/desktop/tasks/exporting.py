@@ -56,9 +56,10 @@ def export(result: Result, fixed: Path, moving: Path | None, parent: Path, confi
     return _deliver(out, parent, "Propagated"), notes + done["messages"]
 
 
-def commission(options: Options, parent: Path, folder: Path) -> Steps:
-    """Ends with the new folder, and the verdict."""
-    done = yield ["commission", "--device", options.device, "--out", folder / "out"]
+def commission(method: str, options: Options, parent: Path, folder: Path) -> Steps:
+    """Of both methods, or of the one that a clinic's own weights are for. Ends with the new folder and the verdict."""
+    own = ["--method", method, "--weights", options.weights_path] if options.weights else []
+    done = yield ["commission", "--device", options.device, "--out", folder / "out", *own]
     return _deliver(folder / "out", parent, "Commissioning"), done["verdict"]
 
 
@@ -70,7 +71,7 @@ def _deliver(out: Path, parent: Path, title: str) -> Path:
     partial = target.with_name(f".{target.name}.partial")
     try:
         # Not copytree, which also copies permissions: network shares refuse that.
-        for file in filter(Path.is_file, out.rglob("*")):
+        for file in filter(Path.is_file, out.rglob("[!.]*")):
             (partial / file.relative_to(out)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, partial / file.relative_to(out))
         return partial.rename(target)

@@ -83,7 +83,7 @@ def _write_inputs(method: str, inputs: Inputs, options: Options, folder: Path) -
     arguments = ["register", "--method", method, "--device", options.device, "--out", folder / "out", "--uncompressed"]
     arguments += ["--scans", to_files.write_json(folder / "scans.json", scans)]
     if options.weights:
-        arguments += ["--weights", Path(options.weights).expanduser().absolute()]
+        arguments += ["--weights", options.weights_path]
     if options.different_patients:
         arguments += ["--different-patients"]
     if options.rules and inputs.contours:

@@ -23,14 +23,14 @@ _CRASHED = "The work stopped unexpectedly, most likely for lack of memory. Close
 
 
 class Task:
-    """Ends with a `value`, with a `problem` in plain words, or cancelled. Closing the scene cancels it."""
+    """Ends with a value, with a `problem` in plain words, or cancelled. Closing the scene cancels it."""
 
     def __init__(
         self, steps: Callable[[Path], Steps], worker: Worker, on_change: Callable[[Task], None] | None = None
     ) -> None:
         self.running, self.cancelled = True, False
         self.stage, self.fraction = "prepare", 0.0
-        self.value: Any = None
+        self._value: Any = None
         self.problem = ""
         self._worker, self._on_change = worker, on_change
         self._waiting = self._stepping = False
@@ -54,7 +54,12 @@ class Task:
             time.sleep(_TICK_MS / 3000)
         if self.problem or self.cancelled:
             raise RuntimeError(self.problem or "Cancelled.")
-        return self.value
+        return self.take()
+
+    def take(self) -> Any:
+        """The value, once. Qt's connection keeps this task alive, and it must not keep a closed scene's nodes."""
+        value, self._value = self._value, None
+        return value
 
     def _tick(self) -> None:
         if self._stepping:  # Some of Slicer's calls run the event loop themselves.
@@ -64,7 +69,7 @@ class Task:
             self._listen() if self._waiting else self._advance(None)
             over = self.cancelled
         except StopIteration as stop:
-            self.value = stop.value
+            self._value = stop.value
         except (InputError, OSError) as error:
             self.problem = str(error)
         except MemoryError:
@@ -113,6 +118,7 @@ class Task:
         self._steps.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         self._tell()
+        self._on_change = None
 
     def _tell(self) -> None:
         if self._on_change:

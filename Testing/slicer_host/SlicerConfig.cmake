@@ -1,0 +1,23 @@
+# Stands in for a Slicer build tree: these lay files out where Slicer's macros of the same names do.
+set(Slicer_QTSCRIPTEDMODULES_LIB_DIR "lib/Slicer/qt-scripted-modules")
+set(Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR "${Slicer_QTSCRIPTEDMODULES_LIB_DIR}")
+file(WRITE "${CMAKE_BINARY_DIR}/nothing.cmake" "")
+foreach(name Slicer_USE_FILE Slicer_EXTENSION_GENERATE_CONFIG Slicer_EXTENSION_CPACK)
+  set(${name} "${CMAKE_BINARY_DIR}/nothing.cmake")
+endforeach()
+set(BUILD_TESTING ON)
+enable_testing()
+
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MY "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  foreach(file IN LISTS MY_SCRIPTS MY_RESOURCES)
+    get_filename_component(folder "${file}" DIRECTORY)
+    install(FILES "${file}" DESTINATION "${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/${folder}")
+  endforeach()
+endfunction()
+
+function(slicer_add_python_unittest)
+  cmake_parse_arguments(MY "" "SCRIPT" "" ${ARGN})
+  get_filename_component(name "${MY_SCRIPT}" NAME_WE)
+  add_test(NAME "py_${name}" COMMAND Slicer)
+endfunction()
