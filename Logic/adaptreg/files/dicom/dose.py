@@ -89,9 +89,10 @@ def write_dose(path: Path | str, volume: Volume, fixed: Series, source: Dose | N
     plans = copy.deepcopy(items(header, "ReferencedRTPlanSequence"))
     with new_object(path, RTDoseStorage, "RTDOSE", "Deformed dose, not recalculated", fixed) as dataset:
         step_mm = grid.spacing_mm[2] * np.sign(np.linalg.det(grid.direction))
-        dataset.update(plane_of(grid) | pixels_of(stored))
         dataset.update(
             item(
+                **plane_of(grid),
+                **pixels_of(stored),
                 OperatorsName="",
                 ContentDate=dataset.SeriesDate,
                 ContentTime=dataset.SeriesTime,

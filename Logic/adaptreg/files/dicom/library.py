@@ -11,7 +11,7 @@ from pydicom.uid import UID
 
 
 def silence_warnings() -> None:
-    """They quote the values that they object to, which may name the patient. For good: files are written in threads."""
+    """They quote the values that they object to, which may name the patient. Not scoped, as writers use threads."""
     warnings.filterwarnings("ignore", module=r"pydicom\b")
 
 

@@ -108,7 +108,9 @@ def _candidates(headers: dict[Path, Dataset], given: Path | None) -> list[Candid
         if given is not None and given not in members:
             continue
         with reading(file):
-            whole = Candidate(uid, *(text(header, key) for key in ("SeriesNumber", "Modality", "SeriesDescription")))
+            whole = Candidate(
+                uid, text(header, "SeriesNumber"), text(header, "Modality"), text(header, "SeriesDescription")
+            )
         try:
             found += _parts(whole, [frame for member in members.items() for frame in frames_of(*member)])
         except InputError as fault:

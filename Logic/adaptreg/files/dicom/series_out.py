@@ -12,7 +12,7 @@ from pydicom.uid import CTImageStorage, MRImageStorage
 from adaptreg.errors import InputError
 from adaptreg.files.dicom.reading import text
 from adaptreg.files.dicom.series import Series
-from adaptreg.files.dicom.writing import PRODUCT, decimals, new_object, new_uid, pixels_of, plane_of
+from adaptreg.files.dicom.writing import PRODUCT, decimals, item, new_object, new_uid, pixels_of, plane_of
 from adaptreg.geometry.volume import Volume
 
 _CLASSES = {"CT": CTImageStorage, "MR": MRImageStorage}
@@ -45,8 +45,8 @@ def write_series(
         with new_object(path, _CLASSES[modality], modality, f"Deformed {modality}, not acquired", fixed) as dataset:
             shared.setdefault("SeriesDate", dataset.SeriesDate)
             shared.setdefault("SeriesTime", dataset.SeriesTime)
-            dataset.update(shared | plane_of(volume.grid, k) | pixels_of(np.round(plane / float(slope)).astype("<i2")))
-            dataset.InstanceNumber = k + 1
+            stored = np.round(plane / float(slope)).astype("<i2")
+            dataset.update(item(InstanceNumber=k + 1, **shared, **plane_of(volume.grid, k), **pixels_of(stored)))
 
 
 def _acquisition(modality: str, source: Dataset) -> dict[str, Any]:

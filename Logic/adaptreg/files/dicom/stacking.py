@@ -44,7 +44,7 @@ def stacked(path: Path, frames: list[Frame], notes: list[str]) -> tuple[Stack, l
 
 def _are_copies(pairs: list[tuple[Frame, Frame]]) -> bool:
     """By their pixels: an export gives a copy a new UID, and some anonymisers give all images the same one."""
-    return not pairs or np.array_equal(*(read_frames(side) for side in zip(*pairs, strict=True)))
+    return not pairs or np.array_equal(read_frames([a for a, _ in pairs]), read_frames([b for _, b in pairs]))
 
 
 def _remarks_on_steps(path: Path, stack: Stack) -> list[str]:

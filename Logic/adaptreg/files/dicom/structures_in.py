@@ -54,7 +54,7 @@ def read_structure_set(
             if (named := referenced_series(dataset)) and series.series_uid not in named:
                 notes.append("The structure set was drawn on another series in the same frame of reference.")
         rois = _rois_of(path, dataset)
-    stack = series.stack if series else grid and Stack.of_grid(grid)
+    stack = series.stack if series else Stack.of_grid(grid) if grid else None
     volumes = [on_slices(path, roi.closed, stack) if stack and roi.closed else None for roi in rois]
     if stray := [n for n, roi in enumerate(rois) if roi.closed and volumes[n] is None]:
         step_mm = usual_step_mm([roi.closed for roi in rois], np.median(np.diff(stack.heights_mm)) if stack else 2.0)

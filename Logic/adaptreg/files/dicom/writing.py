@@ -31,7 +31,8 @@ _COPIED_IF_THERE = "IssuerOfPatientID StudyDescription"
 
 def item(**values: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
@@ -72,8 +73,8 @@ def new_object(path: Path | str, sop_class: str, modality: str, description: str
         DeviceSerialNumber="none",
         SoftwareVersions=__version__,
     )
-    dataset.update({keyword: text(fixed.header, keyword) for keyword in _ALWAYS_COPIED.split()})
-    dataset.update({key: value for key in _COPIED_IF_THERE.split() if (value := text(fixed.header, key))})
+    dataset.update(item(**{keyword: text(fixed.header, keyword) for keyword in _ALWAYS_COPIED.split()}))
+    dataset.update(item(**{key: value for key in _COPIED_IF_THERE.split() if (value := text(fixed.header, key))}))
     yield dataset
     _save(Path(path), dataset)
 
