@@ -14,6 +14,7 @@ from adaptreg.files.images import read_image
 from adaptreg.files.structures import read_structures
 from adaptreg.geometry.grid import apply_matrix
 from adaptreg.jobs.demo import write_patient
+from adaptreg.networks.weights import load_weights, save_weights
 from adaptreg.settings import Settings
 from adaptreg_train import aligning
 from adaptreg_train.cache import Entry, load_pair, read_index, select
@@ -22,6 +23,7 @@ from adaptreg_train.evaluate import evaluate
 from adaptreg_train.prepare import prepare
 from adaptreg_train.scores import WHOLE_PAIR, read_scores
 from adaptreg_train.splits import deal, patient_key
+from dicom_samples import write_image_series
 
 HEADER = "Patient;Fixed;Moving;Fixed contours;Moving contours;Landmarks;Split"
 FILES = ("fixed.nrrd", "moving.nrrd", "truth.seg.nrrd", "contours.seg.nrrd", "landmarks.csv")
@@ -160,3 +162,27 @@ def test_evaluate_scores_each_structure_and_fold(clinic, tmp_path):
 def test_evaluate_refuses_before_it_starts(clinic, tmp_path, capsys, options, cause):
     assert main(["evaluate", "--data", str(clinic / "cache"), "--out", str(tmp_path / "out"), *options]) == 2
     assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_each_fold_is_scored_with_the_weights_that_held_it_out(clinic, tmp_path):
+    network, pattern = load_weights(None, "patchregnet").network, str(tmp_path / "{fold}.safetensors")
+    for fold in range(2):
+        save_weights(tmp_path / f"{fold}.safetensors", network, {"data": {"kind": "prepared", "fold": fold}})
+    settings, said = Settings(stop_after="network", skip=("patches",), weights=pattern), []
+    scores = evaluate(clinic / "cache", tmp_path / "folds", settings, say=said.append)
+    assert {score.fold for score in scores} == {0, 1} and not any("has seen" in line for line in said)
+
+    one = Settings(stop_after="linear", weights=pattern.format(fold=0))
+    evaluate(clinic / "cache", tmp_path / "one", one, split="all", say=said.append)
+    assert any("has seen 1 of these pairs" in line for line in said)
+    shutil.copy(pattern.format(fold=0), pattern.format(fold=1))
+    with pytest.raises(InputError, match="fold 1 held out"):
+        evaluate(clinic / "cache", tmp_path / "leak", settings)
+
+
+def test_dicom_pairs_are_checked_by_their_patient_ids(clinic, tmp_path):
+    for name, source, patient_id in (("mr", "a/fixed", "1"), ("ct", "a/moving", "1"), ("other", "b/moving", "2")):
+        volume = read_image(clinic / f"{source}.nrrd").volume
+        write_image_series(tmp_path / name, volume, modality="MR" if name == "mr" else "CT", patient_id=patient_id)
+    entries, (refusal,) = prepare(table(tmp_path / "pairs.csv", "1;mr;ct", "1;mr;other"), tmp_path / "cache")
+    assert len(entries) == 1 and "line 3" in refusal and "patient" in refusal

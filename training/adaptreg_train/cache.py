@@ -83,7 +83,8 @@ def load_pair(folder: Path | str, entry: Entry) -> CachedPair:
 
 
 def save_scan(folder: Path, key: str, image: Volume, structures: Sequence[Structure]) -> None:
-    arrays, described = _arrays("image", image), []
+    arrays = _arrays("image", image)
+    described: list[object] = []
     for structure in structures:
         if structure.occupancy is not None:
             values, grid = structure.occupancy.values, structure.occupancy.grid

@@ -25,7 +25,7 @@ _SPLIT_SPELLINGS = {"": "", "training": "train", "val": "validation", "testing":
 def add_arguments(parser: ArgumentParser) -> None:
     columns = f"a CSV with the columns {', '.join(_REQUIRED)}, and any of {', '.join(_OPTIONAL)}"
     parser.add_argument("--pairs", type=Path, required=True, metavar="CSV", help=columns)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the cache; a second run adds to it")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the cache; a second run reuses it")
     parser.add_argument("--folds", type=int, default=5, help="for the patients outside the test split (default: 5)")
     parser.add_argument("--test-share", type=float, default=0.2, help="of the patients (default: 0.2)")
     parser.add_argument("--seed", type=int, default=0, help="of the split (default: 0)")

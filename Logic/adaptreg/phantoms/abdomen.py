@@ -52,8 +52,8 @@ def _liver(canvas: Canvas, room: Shape) -> None:
     canvas.paint(liver & underside & room, T.LIVER, lumps_mm=0.5, over=(T.FAT,))
     cava = canvas.near([(-18, 14, -230), (-24, 10, -40), (-24, 8, 40), (-18, -4, 85)], 2)
     canvas.tube(cava, 9.5, T.VEIN, over=(T.FAT, T.LIVER))
-    portal, hepatic = canvas.near((-42, -12, 4), 5), (-28, 4, 52)
-    canvas.tube([(6, -14, -50), portal], 5.5, T.LIVER_VESSEL, over=(T.LIVER,))
+    portal, hepatic = canvas.near((-42, -12, 4), 5), np.array([-28, 4, 52])
+    canvas.tube(np.array([(6, -14, -50), portal]), 5.5, T.LIVER_VESSEL, over=(T.LIVER,))
     branches = [(portal, step) for step in ((-30, 20, -6), (-30, -20, 6), (24, -26, 20))]
     branches += [(hepatic, step) for step in ((-34, 18, -14), (-24, -30, -12))]
     for n, (root, step) in enumerate(branches):

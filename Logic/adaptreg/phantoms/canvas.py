@@ -32,7 +32,7 @@ class Canvas:
         self._lumps = smooth_noise(box, self.grid, 11.0, rng)[0].clamp_(-2, 2).numpy()
 
     def near(self, point: ArrayLike, mm: ArrayLike) -> np.ndarray:
-        return np.add(point, self.rng.uniform(-1, 1, np.shape(point)) * mm)
+        return np.add(point, self.rng.uniform(-1, 1, np.shape(point)) * np.asarray(mm))
 
     def blob(self, centre: ArrayLike, radii: ArrayLike, name: str = "", wander_mm: float = 2.0) -> Shape:
         """An ellipsoid whose place and size vary between patients. With a name, its centre is a landmark."""
@@ -91,7 +91,7 @@ class Canvas:
         self.paint(rod(root, fork, radius), tissue, over=(within, tissue))
         if levels == 1:
             return []
-        aside = np.cross(step, self.rng.normal(size=3))
+        aside = np.cross(np.asarray(step), self.rng.normal(size=3))
         aside *= np.linalg.norm(step) / np.linalg.norm(aside)
         forks = [fork]
         for side in (1, -1):

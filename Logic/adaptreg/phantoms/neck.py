@@ -143,7 +143,7 @@ def _throat(canvas: Canvas) -> None:
         column([(-190, 5, 18, 8, 6), (-110, 4, 5, 8, 5), (-60, 0, -9, 10, 4)]), T.MUSCLE, (2.5, T.MUCOSA), over=_SOFT
     )
     airway = [(-190, 0, 0, 9, 9), (-115, 0, -13, 9, 9), (-58, 0, -27, 8, 8), (-42, 0, -29, 4, 9), (-22, 0, -23, 13, 8)]
-    airway += [(0, 0, -19, 11, 6), (24, 0, -17, 9, 4.5), (48, 0, -20, 13, 8), (60, 0, -26, 10, 7)]
+    airway += [(0, 0, -19, 11, 6), (24, 0, -17, 9, 5), (48, 0, -20, 13, 8), (60, 0, -26, 10, 7)]
     passage = column(canvas.near(airway, (0, 1, 1, 1.5, 1.2)))
     canvas.paint(passage.grown(3), T.MUCOSA, over=(*_SOFT, T.TONGUE))
     side = canvas.rng.choice([1, -1])

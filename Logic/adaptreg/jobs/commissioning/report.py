@@ -38,7 +38,7 @@ _SCOPE = (
 
 def write_report(folder: Path, trials: Sequence[Trial], seconds: float) -> dict[str, Any]:
     tests = [{"number": n, **trial.record} for n, trial in enumerate(trials, 1)]
-    reasons = [reason for test in tests for reason in _failures(test)]
+    reasons = [f"Test {test['number']}. {' '.join(_failures(test))}" for test in tests if test["verdict"] == "fail"]
     report = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -59,12 +59,11 @@ def write_report(folder: Path, trials: Sequence[Trial], seconds: float) -> dict[
 
 def _failures(test: Record) -> Iterator[str]:
     if "error" in test:
-        yield f"Test {test['number']} did not finish: {test['error']}"
+        yield f"It did not finish: {test['error']}"
     for check in test["checks"].values():
         if check["verdict"] == "fail":
-            limit = f"{'at least' if check['at_least'] else 'at most'} {check['limit']:g} {check['unit']}".strip()
             value = "not measured" if check["value"] is None else f"{check['value']:.3g} {check['unit']}".strip()
-            yield f"Test {test['number']}. {check['name']}: {value}, where {limit} is allowed."
+            yield f"{check['name']}: {value} (limit {check['limit']:g})."
 
 
 def _machine() -> dict[str, str]:
@@ -110,7 +109,7 @@ def _page(report: Record, trials: Sequence[Trial]) -> str:
 
 def _method(method: str, tests: Sequence[Record]) -> Iterator[Html]:
     listed = [(t["number"], badge(t["verdict"]), t["motion"], t["moving"], t["fixed"]) for t in tests]
-    yield table(("Test", "Verdict", "Known motion", "Moving image", "Fixed image"), listed)
+    yield table(("Test", "Verdict", "Known motion", "Moving image", "Fixed image"), listed, "whole")
     columns = [f"Test {test['number']}" for test in tests]
     keys = [key for key in TOLERANCES if any(key in test["checks"] for test in tests)]
     rows = [(TOLERANCES[key].name, TOLERANCES[key].rule, *(_cell(key, test) for test in tests)) for key in keys]
