@@ -79,7 +79,9 @@ def test_a_rigid_registration_is_the_start(clinic, tmp_path):
 
 def test_a_failed_verdict_withholds_dicom_from_every_job(clinic, result, tmp_path):
     out, drawn = shutil.copytree(result, tmp_path / "out"), {"contours": clinic / "ct" / "RS"}
-    asked = as_arguments(fixed=clinic / "noise", moving=clinic / "ct", out=out, stop_after="linear", **drawn)
+    asked = as_arguments(
+        fixed=clinic / "noise", moving=clinic / "ct", out=out, skip="linear", stop_after="linear", **drawn
+    )
     assert run(["register", *asked, "--overwrite"]) == 3
     assert not list(out.rglob("*.dcm")) and not (out / "warped_dicom").exists() and (out / "contours.seg.nrrd").exists()
     applied = adaptreg.apply(out / "transform.h5", clinic / "noise", tmp_path / "a", source=clinic / "ct", **drawn)
