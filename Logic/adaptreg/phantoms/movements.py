@@ -12,7 +12,7 @@ from adaptreg.geometry.sampling import as_float_tensor, grid_points, sample, thr
 from adaptreg.phantoms.anatomy import Anatomy
 from adaptreg.phantoms.neck import JAW_HINGE
 from adaptreg.phantoms.noise import ramp
-from adaptreg.phantoms.wall import CAVITY
+from adaptreg.phantoms.wall import CAVITY, TETHERED
 
 DEEPEST_BREATH_MM = 35.0
 
@@ -57,11 +57,11 @@ def breathe(
     """The organs slide along the wall, most at the diaphragm and at the back; the ribs and the spine stay."""
     points = grid_points(grid)
     x, y, z = anatomy.build.to_template(points[:1, :1, :, 0], points[:1, :, :1, 1], points[:, :1, :1, 2])
-    outside_mm = torch.from_numpy(CAVITY.distance(x.numpy(), y.numpy(), z.numpy()))
+    outside_mm, free_mm = (torch.from_numpy(s.distance(x.numpy(), y.numpy(), z.numpy())) for s in (CAVITY, TETHERED))
     breath = amount * rng.choice([-1, 1]) * rng.uniform(0.3, 1) * DEEPEST_BREATH_MM
     along = ramp(z, 290, 70) * (1 - rng.uniform(0.5, 0.85) * ramp(z, 10, -210))
     across = (1 - rng.uniform(0.05, 0.35) * ramp(y, 40, -90)) * (1 - rng.uniform(0, 0.35) * ramp(x, -50, 90))
-    slide = breath / anatomy.build.scale[2] * along * across * ramp(outside_mm, 5, -2)
+    slide = breath / anatomy.build.scale[2] * along * across * ramp(outside_mm, 5, -2) * ramp(free_mm, -4, 14)
     # Breathing in also pushes the organs and the belly forwards.
     deep = ramp(outside_mm, 0, -45)
     forward = breath * along * (rng.uniform(0.05, 0.25) * deep + rng.uniform(0, 0.15) * ramp(y, 40, -100))

@@ -37,6 +37,8 @@ def _upright(x: float, y: float, half_width: float, half_depth: float, boxiness:
 _RIB_CAGE = _upright(0, 0, 132, 88, 2.5)
 CAVITY = _RIB_CAGE - _upright(0, 80, 28, 58, 3.5)
 """What slides with breathing: all inside the wall, but for the spine."""
+TETHERED = _upright(0, 68, 36, 58, 3.0)
+"""What is bound to the spine: the aorta, the psoas, and the fat around them."""
 
 
 def draw_wall(canvas: Canvas) -> None:
