@@ -29,6 +29,7 @@ def test_sources_are_found_by_their_instance_uids_and_no_export_replaces_another
     assert [replay.option(name) for name in ("--fixed", "--moving")] == [
         str(destination.parent / n) for n in ("MR", "CT")
     ]
+    assert registered["activity"].y() > registered["reviewSection"].y(), "the outcome is told beside the button"
     assert replay.given("--fixed-loaded").is_file()
     assert len(list(destination.glob("*/RTSTRUCT.dcm"))) == 2
     assert "--export-failed" not in replay.job["arguments"]

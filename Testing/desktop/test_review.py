@@ -36,6 +36,12 @@ def test_the_banner_gives_the_verdict_and_the_doubtful_structures_come_first(scr
     assert change == pytest.approx(100 * (entry["volume_cc_after"] / entry["volume_cc_before"] - 1), abs=0.6)
 
 
+def test_a_structure_that_the_view_cut_off_is_not_shown_as_shrunken(screen, replay):
+    replay.report_instead(lambda report: report["structures"][0].update(share_cut_off=0.4))
+    screen.click("registerButton")
+    assert {row[0]: row[4] for row in screen.rows("structuresTable")}["GTV"] == "cut off"
+
+
 def test_the_rigid_part_is_three_shifts_and_three_angles(screen, replay):
     replay.report_instead(lambda r: r.update(rigid={"shift_mm": [1.26, -2, 30], "rotation_deg": [0.5, -0.01, -3]}))
     screen.click("registerButton")

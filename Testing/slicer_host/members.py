@@ -19,12 +19,13 @@ PROPERTIES = {
 METHODS = {
     "QObject": "blockSignals children",
     "QAbstractItemView": "clearSelection",
+    "QBoxLayout": "insertWidget",
     "QByteArray": "data",
     "QComboBox": "addItems clear itemText",
     "QFile": "exists open",
     "QHeaderView": "setSectionResizeMode",
     "QIODevice": "waitForReadyRead write",
-    "QLayout": "addWidget",
+    "QLayout": "addWidget indexOf removeWidget",
     "QListWidget": "addItems clear item selectedItems",
     "QListWidgetItem": "setSelected text",
     "QProcess": "closeWriteChannel kill readAllStandardError readAllStandardOutput setWorkingDirectory start state"
@@ -34,7 +35,7 @@ METHODS = {
     "QTableWidgetItem": "setBackground setData setForeground setTextAlignment setToolTip",
     "QTimer": "setSingleShot start stop",
     "QUiLoader": "load",
-    "QWidget": "layout",
+    "QWidget": "isAncestorOf layout",
     "qMRMLNodeComboBox": "currentNode setMRMLScene sortFilterProxyModel",
 }
 SIGNALS = {

@@ -11,9 +11,8 @@ from adaptreg.geometry.volume import Volume
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
-def load(path, name=None):
-    segmentation = path.name.endswith(".seg.nrrd")
-    kind = "Segmentation" if segmentation else "Transform" if path.suffix == ".h5" else "ScalarVolume"
+def load(path, name=None, kind=None):
+    kind = kind or {".seg": "Segmentation", ".h5": "Transform"}.get(path.suffixes[0], "ScalarVolume")
     node = slicer.mrmlScene.AddNewNodeByClass(f"vtkMRML{kind}Node", name or path.name.partition(".")[0])
     storage = node.CreateDefaultStorageNode()
     storage.UnRegister(None)

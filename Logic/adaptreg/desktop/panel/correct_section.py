@@ -14,7 +14,9 @@ from adaptreg.desktop.scene import corrections, nodes
 from adaptreg.desktop.scene.result import Result
 from adaptreg.desktop.tasks.registering import refine
 
-_IDLE = "Wrong somewhere? Edit one contour there, or add point pairs. Refine then moves the neighbours too."
+_IDLE = (
+    "Wrong somewhere? Select one contour there and edit it, or add point pairs. Refine then moves the neighbours too."
+)
 _PROMPTS = {
     "from": "1 of 2: the views show the deformed {moving}. Click a spot that is easy to recognise.",
     "to": "2 of 2: the views show {fixed}. Click the same spot.",
@@ -26,9 +28,9 @@ class CorrectSection:
         self._session, self._ui, self._review, self._structures = session, session.ui, review, structures
         self._observers = slicer.util.VTKObservationMixin()
         self._awaited = ""
-        session.on_click(self._ui.editButton, self._edit)
-        session.on_click(self._ui.pairButton, self._toggle_pair)
-        session.on_click(self._ui.clearPairsButton, self._clear_pairs)
+        session.on_click(self._ui.editButton, self._edit, reports=False)
+        session.on_click(self._ui.pairButton, self._toggle_pair, reports=False)
+        session.on_click(self._ui.clearPairsButton, self._clear_pairs, reports=False)
         session.on_click(self._ui.refineButton, self._refine)
 
     def refresh(self, state: State) -> None:

@@ -23,7 +23,7 @@ class RegisterSection:
         ui, obstacle = self._ui, _obstacle(state)
         ui.registerButton.text = "Register again" if state.result else "Register"
         ui.registerButton.enabled = not (obstacle or state.busy)
-        ui.registerButton.visible = not state.busy
+        ui.registerButton.styleSheet = "font-weight: normal;" if state.result else ""
         ui.progressRow.visible = state.busy
         ui.obstacleLabel.text = obstacle or _remark(state)
         ui.obstacleLabel.visible = bool(ui.obstacleLabel.text) and not state.busy

@@ -23,7 +23,7 @@ class ReviewSection:
         self._buttons = {view: getattr(self._ui, f"{view}Button") for view in views.VIEWS}
         self.view = "after"
         for view, button in self._buttons.items():
-            session.on_click(button, partial(self.show, view))
+            session.on_click(button, partial(self.show, view), reports=False)
         self._ui.fadeSlider.connect("valueChanged(int)", lambda percent: views.set_fade(percent / 100))
         self._ui.fadeFixedLabel.text = session.flavour.fixed_label
         self._ui.fadeMovingLabel.text = session.flavour.moving_label

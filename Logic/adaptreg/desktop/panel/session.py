@@ -45,7 +45,7 @@ class Session:
         self.spare = Spare()
         self.task: Task | None = None
         self._parameter_node = parameter_node
-        self.on_click(self.ui.cancelButton, self.cancel)
+        self.on_click(self.ui.cancelButton, self.cancel, reports=False)
         self.ui.progressRow.visible = False
         self.say("")
 
@@ -57,10 +57,12 @@ class Session:
         self.parameters.change(**options)
         self.refresh()
 
-    def on_click(self, button: Any, action: Callable[[], None]) -> None:
+    def on_click(self, button: Any, action: Callable[[], None], reports: bool = True) -> None:
         """A refusal is shown in the panel. Slicer's error dialog would also copy it, patient and all, to the log."""
 
         def guarded() -> None:
+            if reports:
+                self._report_near(button)
             try:
                 action()
             except (InputError, OSError) as refusal:
@@ -109,6 +111,13 @@ class Session:
     def cancel(self) -> None:
         if self.task:
             self.task.cancel()
+
+    def _report_near(self, button: Any) -> None:
+        """On a small screen the panel scrolls, and progress or a message at its other end would go unseen."""
+        low = self.ui.reviewContent.isAncestorOf(button)
+        layout = self.widget.layout()
+        layout.removeWidget(self.ui.activity)
+        layout.insertWidget(layout.indexOf(self.ui.reviewSection) + low, self.ui.activity)
 
     def _has_requirements(self) -> bool:
         if not requirements.missing():

@@ -13,6 +13,8 @@ from adaptreg.desktop.scene.result import Result
 from adaptreg.desktop.scene.segments import segments_of
 
 _ORDER = ("fail", "review", "pass")
+_CUT_OFF = 0.01
+"""With this share outside the scan, a change of volume would pass the field of view off as shrinkage."""
 _EDITED = "Edited by hand since the automatic check."
 
 
@@ -64,11 +66,12 @@ def _rows(state: State, result: Result) -> list[_Row]:
 
 def _row(key: str, segment: Any, found: dict[str, Any], volume_cc: float, edited: bool) -> _Row:
     before, error_mm = found["volume_cc_before"], found["uncertainty_mm"]
+    change = f"{wording.signed(100 * (volume_cc / before - 1))}%" if before else ""
     cells = (
         Cell(segment.GetName(), segment.GetColor()),
         Cell("Edited") if edited else Cell(found["verdict"].capitalize(), verdict=found["verdict"]),
         Cell("" if error_mm is None or edited else f"±{error_mm:.1f} mm", number=True),
         Cell(f"{volume_cc:.1f} cc", number=True),
-        Cell(f"{wording.signed(100 * (volume_cc / before - 1))}%" if before else "", number=True),
+        Cell("cut off" if found["share_cut_off"] >= _CUT_OFF else change, number=True),
     )
     return _Row(key, found["verdict"], f"{segment.GetName()}: {_EDITED if edited else found['reason']}", cells)

@@ -26,7 +26,7 @@ STAGES = {
     "load": "Loading",
 }
 HEADLINES = {
-    "pass": "PASS: the automatic checks found no problem",
+    "pass": "PASS: the scans line up. Now check the contours",
     "review": "REVIEW: check this result closely",
     "fail": "FAIL: do not use this result",
 }
@@ -108,4 +108,4 @@ def origin(facts: dict[str, Any]) -> str:
 
 
 def corrections(contours: list[str], pairs: int) -> str:
-    return " and ".join(filter(None, (", ".join(contours), pairs and count(pairs, "point pair"))))
+    return " and ".join(filter(None, (", ".join(contours), count(pairs, "point pair") if pairs else "")))
