@@ -51,4 +51,6 @@ class VitMorph(RegistrationNetwork):
         tokens = self.transformer(encoded[-1])
         for _ in range(self.pooled_skips):
             encoded.append(halved(encoded[-1]))
-        return self.decoder([*encoded, tokens])
+        features = self.decoder([*encoded, tokens])
+        # Nothing normalises the residual blocks; unbounded, they can saturate the head and end all learning.
+        return features * (1 + features.square().mean(1, keepdim=True) / 4).rsqrt()
