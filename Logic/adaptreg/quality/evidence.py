@@ -35,6 +35,10 @@ class Evidence:
     """The local mean of |log Jacobian|."""
     roughness: Tensor
     """The local standard deviation of the log Jacobian."""
+    strain: Tensor
+    """The local mean size of the strain tensor, which shear raises too."""
+    edge: Tensor
+    """The share of the surroundings that one of the scans did not see."""
     patch_disagreement_mm: Tensor | None
     predicted_sd_mm: Tensor | None
     jacobian: Volume
@@ -74,7 +78,7 @@ def gather(pair: Pair, estimate: Estimate) -> Evidence:
         return sums[0] / (sums[1] + 1e-4)
 
     def on_blocks(volume: Volume | None) -> Tensor | None:
-        return volume and resample(as_float_tensor(volume.values), volume.grid, blocks, average=True)
+        return resample(as_float_tensor(volume.values), volume.grid, blocks, average=True) if volume else None
 
     jacobian = transform.jacobian_on(fine)
     logs = jacobian.clamp(min=0.05).log()
@@ -86,6 +90,8 @@ def gather(pair: Pair, estimate: Estimate) -> Evidence:
         coarse=match(coarse, reach=3, pool_blocks=1.2),
         stretch=local_mean(logs.abs()),
         roughness=(local_mean(logs.square()) - local_mean(logs).square()).clamp(min=0).sqrt(),
+        strain=local_mean(resample(_strain(transform, coarse), coarse, fine)),
+        edge=1 - smooth(F.pad(_per_block(both_views[None].float())[0], (2,) * 6), 0.8)[2:-2, 2:-2, 2:-2],
         patch_disagreement_mm=on_blocks(estimate.patch_disagreement_mm),
         predicted_sd_mm=on_blocks(estimate.predicted_sd_mm),
         jacobian=Volume(jacobian.numpy(), fine),
@@ -103,6 +109,12 @@ def _values_and_body(scan: Scan, points_mm: Tensor) -> tuple[Tensor, Tensor]:
 
 def _per_block(values: Tensor) -> Tensor:
     return F.avg_pool3d(values, round(BLOCK_MM / FINE_MM))
+
+
+def _strain(transform: Transform, grid: Grid) -> Tensor:
+    along_axes = torch.einsum("c...,ca->a...", transform.displacement_on(grid), as_float_tensor(grid.direction))
+    slopes = torch.stack(torch.gradient(along_axes, spacing=float(grid.spacing_mm[0]), dim=(3, 2, 1)))
+    return (slopes + slopes.transpose(0, 1)).square().sum((0, 1)).sqrt() / 2
 
 
 def _round_trip_mm(transform: Transform, points_mm: Tensor) -> float:

@@ -54,7 +54,10 @@ def match_blocks(fixed: Tensor, warped: Tensor, spacing_mm: float, reach: int, p
     odds = (scores.flatten(1) / _TOLERANCE - prior[:, None]).softmax(0)
     mean = shifts.T @ odds
     spread = (shifts.square().sum(1) @ odds - mean.square().sum(0)).clamp_(min=0).sqrt_()
-    return Match(here, best - here, mean.norm(dim=0).view_as(here), spread.view_as(here), here - scores.mean(0))
+    # Shifts that noise asks for point every way and cancel; a true one is shared by the blocks around.
+    trust = energy / (1 + (spread.view_as(here) / spacing_mm) ** 4)
+    shift = smooth(mean.view(3, *here.shape) * trust, 0.8) / (smooth(trust, 0.8) + 1e-4)
+    return Match(here, best - here, shift.norm(dim=0), spread.view_as(here), here - scores.mean(0))
 
 
 def _correlate(fixed: Tensor, warped: Tensor, side: int, reach: int, used: Tensor) -> Tensor:

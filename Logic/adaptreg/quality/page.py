@@ -77,10 +77,12 @@ def picture(image: Image.Image, caption: object = "") -> Html:
     return tag("figure", tag("img", src=source, alt=caption), tag("figcaption", caption) if caption else None)
 
 
-def signature(choices: Sequence[str] = ("Accepted", "Accepted with the comments below", "Rejected")) -> Html:
+def signature(
+    choices: Sequence[str] = ("Accepted", "Accepted with the comments below", "Rejected"), title: str = "Sign-off"
+) -> Html:
     return tag(
         "section",
-        tag("h2", "Sign-off"),
+        tag("h2", title),
         tag("div", *(tag("p", choice) for choice in choices), class_="choices"),
         tag("div", "Comments", class_="comments"),
         tag("div", *(tag("div", label) for label in ("Name and role", "Signature", "Date")), class_="lines"),

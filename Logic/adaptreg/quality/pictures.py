@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from torch import Tensor
 
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import grid_points
@@ -46,8 +48,17 @@ class Slice:
     top: str
     left: str
     grid: Grid
-    fixed: np.ndarray
-    warped: np.ndarray
+    pair: Pair
+    fixed_to_moving: Transform
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        return _grey(self.pair.fixed, grid_points(self.grid)[0])
+
+    @cached_property
+    def warped(self) -> np.ndarray:
+        in_view = self.pair.fixed.sees(grid_points(self.grid)[0]).numpy()
+        return _grey(self.pair.moving, self.fixed_to_moving.map_grid(self.grid)[0]) * in_view
 
     def fusion(self) -> Image.Image:
         return _image(np.stack([self.warped, self.fixed, self.warped], -1))
@@ -57,7 +68,7 @@ class Slice:
         return _image(np.where((rows + columns) % 2, self.warped, self.fixed))
 
     def contours(self, structures: Sequence[Structure]) -> Image.Image:
-        colours = np.repeat(self.fixed[..., None], 3, -1)
+        colours = np.repeat(0.8 * self.fixed[..., None], 3, -1)
         for structure in structures:
             if structure.occupancy is not None:
                 corners = self.grid.to_index(structure.occupancy.grid.padded(1).corners_mm())
@@ -66,7 +77,7 @@ class Slice:
                 )
                 if part.grid.voxel_count:
                     region = _cut(structure.occupancy, grid_points(part.grid).numpy()[0], "grid-constant") >= 0.5
-                    part.values[0][region & ~ndimage.binary_erosion(region, iterations=2)] = structure.colour
+                    part.values[0][region & ~ndimage.binary_erosion(region, iterations=3)] = structure.colour
         return _image(colours)
 
     def wash(self, volume: Volume, seen: Volume, scale: ColourScale) -> Image.Image:
@@ -76,22 +87,37 @@ class Slice:
         return _image(np.where(_cut(seen, points, "grid-constant")[..., None] >= 0.5, coloured, grey))
 
 
-def three_planes(pair: Pair, fixed_to_moving: Transform, view: Grid, through_mm: np.ndarray) -> list[Slice]:
-    """The axial, coronal and sagittal slices through a point, all at one scale and of one height."""
-    box = Grid.around(view.corners_mm(), 1.0)
-    width, depth, height = box.extent_mm
-    pixel_mm = max(2 * width + depth, 2.4 * max(depth, height)) / _ROW_PIXELS
-    fixed_window, moving_window, slices = _window(pair.fixed), _window(pair.moving), []
-    for name, (right, down, top, left) in _PLANES.items():
+def three_planes(pair: Pair, fixed_to_moving: Transform, anatomy_mm: np.ndarray, through_mm: np.ndarray) -> list[Slice]:
+    """The axial, coronal and sagittal slices through a point, at one scale and height, each cropped to the anatomy."""
+    frames = {}
+    for name, (right, down, _, _) in _PLANES.items():
         normal = np.cross(right, down)
-        size = np.ceil(np.array([box.extent_mm @ right, max(depth, height), pixel_mm / 2]) / pixel_mm)
-        centre = box.centre_mm + normal * (normal @ (through_mm - box.centre_mm))
-        grid = Grid.centred(size, pixel_mm, centre, np.column_stack([right, down, normal]))
-        fixed = _grey(pair.fixed, grid_points(grid).numpy()[0], fixed_window)
-        warped = _grey(pair.moving, fixed_to_moving.map_grid(grid).numpy()[0], moving_window)
-        warped *= pair.fixed.sees(grid_points(grid)).numpy()[0]
-        slices.append(Slice(name, top, left, grid, fixed, warped))
-    return slices
+        heights = (anatomy_mm - through_mm) @ normal
+        near = np.abs(heights) <= np.abs(heights).min() + 8
+        on_plane = anatomy_mm[near] - np.outer(heights[near], normal)
+        frames[name] = Grid.around(on_plane, 1.0, np.column_stack([right, down, normal])).padded((15, 15, 0))
+    height = max(frame.extent_mm[1] for frame in frames.values())
+    widths = {name: max(frame.extent_mm[0], 0.7 * height) for name, frame in frames.items()}
+    pixel_mm = sum(widths.values()) / _ROW_PIXELS
+    return [
+        cut_slice(pair, fixed_to_moving, name, frame.centre_mm, (widths[name], height), pixel_mm)
+        for name, frame in frames.items()
+    ]
+
+
+def cut_slice(
+    pair: Pair, fixed_to_moving: Transform, name: str, centre_mm: np.ndarray, size_mm: Sequence[float], pixel_mm: float
+) -> Slice:
+    right, down, top, left = _PLANES[name]
+    axes = np.column_stack([right, down, np.cross(right, down)])
+    return Slice(
+        name,
+        top,
+        left,
+        Grid.centred((*np.ceil(np.divide(size_mm, pixel_mm)), 1), pixel_mm, centre_mm, axes),
+        pair,
+        fixed_to_moving,
+    )
 
 
 def _cut(volume: Volume, points_mm: np.ndarray, beyond: str) -> np.ndarray:
@@ -100,14 +126,10 @@ def _cut(volume: Volume, points_mm: np.ndarray, beyond: str) -> np.ndarray:
     return np.nan_to_num(ndimage.map_coordinates(volume.values, indices, np.float32, order=1, mode=beyond))
 
 
-def _grey(scan: Scan, points_mm: np.ndarray, window: tuple[float, float]) -> np.ndarray:
-    grid = scan.image.grid
-    within = (np.abs(grid.to_index(points_mm) + 0.5 - np.divide(grid.size, 2)) <= np.divide(grid.size, 2)).all(-1)
-    return ((_cut(scan.image, points_mm, "nearest") - window[0]) / (window[1] - window[0])).clip(0, 1) * within
-
-
-def _window(scan: Scan) -> tuple[float, float]:
-    return _CT_WINDOW_HU if scan.is_ct else scan._window
+def _grey(scan: Scan, points_mm: Tensor) -> np.ndarray:
+    low, high = _CT_WINDOW_HU if scan.is_ct else scan.window
+    values = (_cut(scan.image, points_mm.numpy(), "nearest") - low) / (high - low)
+    return values.clip(0, 1) * scan.sees(points_mm).numpy()
 
 
 def _image(values: np.ndarray) -> Image.Image:

@@ -22,7 +22,7 @@ from adaptreg.methods.registration import Registration
 from adaptreg.quality.metrics import compare_structures
 from adaptreg.quality.report_figures import figures
 from adaptreg.quality.report_page import report_page
-from adaptreg.quality.structures import StructureVerdict
+from adaptreg.quality.structures import StructureVerdict, voxels_mm
 from adaptreg.quality.verdict import Assessment
 
 FORMAT_VERSION = 1
@@ -91,7 +91,7 @@ def _geometry(image: Volume) -> dict[str, str]:
 def _rigid_part(registration: Registration, seen: Volume) -> dict[str, Any]:
     """The rigid motion nearest to the whole mapping, over the anatomy that both scans show."""
     transform, centre = registration.fixed_to_moving, registration.pair.fixed.image.grid.centre_mm
-    points = seen.grid.to_mm(3 * np.argwhere(seen.values[::3, ::3, ::3])[:, ::-1])
+    points = voxels_mm(seen, 5000)
     matrix = transform.linear
     if len(points) >= 50:
         matrix = best_rigid_fit(points, transform.map_points(as_float_tensor(points)).double().numpy())

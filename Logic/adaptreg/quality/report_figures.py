@@ -10,11 +10,12 @@ from scipy import ndimage
 
 from adaptreg.geometry.volume import Volume
 from adaptreg.methods.registration import Registration
-from adaptreg.quality.page import Html, join, picture, tag
-from adaptreg.quality.pictures import ColourScale, Slice, three_planes
-from adaptreg.quality.structures import is_target
+from adaptreg.quality.page import Html, badge, join, picture, tag
+from adaptreg.quality.pictures import ColourScale, Slice, cut_slice, three_planes
+from adaptreg.quality.structures import doubtful_first, is_target, voxels_mm
 from adaptreg.quality.verdict import Assessment
 
+_MOST_CLOSE_UPS = 12
 _JACOBIAN = ColourScale(
     (0.5, 0.8, 1.0, 1.25, 2.0), ((170, 20, 40), (245, 165, 130), (250, 250, 250), (140, 195, 225), (30, 90, 170))
 )
@@ -26,8 +27,8 @@ _ERROR_MM = ColourScale(
 def figures(registration: Registration, assessment: Assessment) -> list[Html]:
     carried, seen = [s.structure for s in assessment.structures], assessment.seen
     through, where = _focus(registration, assessment)
-    view = seen.trimmed().grid.padded(3) if seen.values.any() else registration.pair.fixed.grid
-    slices = three_planes(registration.pair, registration.fixed_to_moving, view, through)
+    shown = seen if assessment.uncertainty_mm is not None else Volume(np.ones_like(seen.values), seen.grid)
+    slices = three_planes(registration.pair, registration.fixed_to_moving, voxels_mm(shown, 100_000), through)
 
     def row(title: str, hint: str, draw: Callable[[Slice], Image.Image], *legend: Html) -> Html:
         planes = tag("div", *(_plane(one, draw(one)) for one in slices), class_="planes")
@@ -39,6 +40,7 @@ def figures(registration: Registration, assessment: Assessment) -> list[Html]:
             f"All slices pass through {where}. Positions are DICOM patient coordinates.",
             lambda s: s.contours(carried),
         ),
+        _close_ups(registration, assessment),
         row("Overlay", "Green: the fixed image. Magenta: the registered moving image.", Slice.fusion),
         row("Checkerboard", "Edges should run on unbroken from square to square.", Slice.checkerboard),
         row(
@@ -55,6 +57,27 @@ def figures(registration: Registration, assessment: Assessment) -> list[Html]:
             _bar(_JACOBIAN),
         ),
     ]
+
+
+def _close_ups(registration: Registration, assessment: Assessment) -> Html:
+    solid = [
+        (s, mask) for s in doubtful_first(assessment.structures) if (mask := s.structure.mask) and s.volume_cc_after
+    ]
+    tiles = []
+    for judged, mask in solid[:_MOST_CLOSE_UPS]:
+        points, middle = voxels_mm(mask, 20_000), _middle_mm(mask)
+        near = points[np.abs(points[:, 2] - middle[2]) <= 8]
+        middle[:2], side = (near.min(0) + near.max(0))[:2] / 2, max(60.0, 1.4 * np.ptp(near, axis=0).max())
+        one = cut_slice(registration.pair, registration.fixed_to_moving, "Axial", middle, (side, side), side / 240)
+        caption = tag(
+            "div",
+            tag("div", judged.name),
+            badge(judged.verdict),
+            tag("span", f" z = {middle[2]:z.0f} mm", class_="hint"),
+        )
+        tiles.append(tag("div", picture(one.contours([judged.structure])), caption))
+    title = "Each structure, axial" if len(solid) == len(tiles) else f"The {len(tiles)} most doubtful structures, axial"
+    return tag("div", tag("h3", title), tag("div", *tiles, class_="tiles"), class_="whole") if tiles else Html()
 
 
 def _focus(registration: Registration, assessment: Assessment) -> tuple[np.ndarray, str]:
@@ -78,14 +101,13 @@ def _focus(registration: Registration, assessment: Assessment) -> tuple[np.ndarr
 def _middle_mm(mask: Volume) -> np.ndarray:
     """Its voxel nearest to its centre of mass, which itself lies outside a curved structure such as the mandible."""
     inner = ndimage.binary_erosion(mask.values) if mask.grid.voxel_count < 1e6 else mask.values
-    places = np.flatnonzero(inner if inner.any() else mask.values)
-    points = mask.grid.to_mm(np.column_stack(np.unravel_index(places[:: 1 + len(places) // 20000], inner.shape)[::-1]))
+    points = voxels_mm(Volume(inner, mask.grid) if inner.any() else mask, 20_000)
     return points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
 
 
 def _plane(one: Slice, image: Image.Image) -> Html:
     axis = int(np.abs(one.grid.direction[:, 2]).argmax())
-    place = f"{one.name}, {'xyz'[axis]} = {one.grid.origin_mm[axis]:.0f} mm"
+    place = f"{one.name}, {'xyz'[axis]} = {one.grid.origin_mm[axis]:z.0f} mm"
     marks = (tag("span", text, class_=c) for c, text in (("top", one.top), ("side", one.left), ("place", place)))
     return tag("div", picture(image), *marks, style=f"flex: {image.width}")
 

@@ -35,11 +35,11 @@ def report_page(report: Report, figures: Sequence[Html]) -> str:
         banner(report["verdict"], _HEADLINES[report["verdict"]], report["reasons"]),
         section("Patient and scans", _scans(report), bullets(report["notes"]) if report["notes"] else None),
         section("Structures", *_structures(report["structures"])) if report["structures"] else None,
-        section("Checks", _checks(report["checks"])),
+        tag("div", section("Checks", _checks(report["checks"])), class_="whole"),
         section("Against the reference contours", _reference(report["reference"])) if report["reference"] else None,
         section("Images", *figures),
         tag("div", section("What ran", table((), _what_ran(report), "facts")), class_="whole"),
-        signature([f"TG-132 level {level}" for level in _ACCURACY_LEVELS]),
+        signature([f"Level {level}" for level in _ACCURACY_LEVELS], "Sign-off: accuracy level after AAPM TG-132"),
         subtitle=" · ".join(filter(None, (patient, made))),
         footer=" · ".join(filter(None, (patient[:60], f"registration of {made}", report["verdict"].upper()))),
     )
@@ -69,8 +69,11 @@ def _structures(structures: Sequence[Report]) -> tuple[Html, Html]:
 
 
 def _checks(checks: Sequence[Report]) -> Html:
-    rows = [(c["name"], badge(c["verdict"]), c["shown"], c["limit"]) for c in checks]
-    return table(("Check", "Verdict", "Result", "Limits"), rows, "whole")
+    rows = [
+        (c["name"], badge(c["verdict"]), c["shown"], c["limit"], tag("span", c["meaning"], class_="hint"))
+        for c in checks
+    ]
+    return table(("Check", "Verdict", "Result", "Limits", "What it measures"), rows, "checks")
 
 
 def _reference(scores: Report) -> Html:
@@ -85,7 +88,8 @@ def _what_ran(report: Report) -> Iterator[tuple[str, object]]:
     yield "Method", _METHODS[settings.pop("method")]
     yield "Stages", ", ".join(f"{name} ({seconds[name]:.1f} s)" for name in report["stages"])
     yield "Settings", _listed(settings)
-    yield "Weights", _listed(report["weights"]) or "None: no network ran"
+    brief = _listed({key: value for key, value in report["weights"].items() if not isinstance(value, Mapping)})
+    yield "Weights", f"{brief}. Their settings and provenance are in report.json." if brief else "None: no network ran"
     shifts = ", ".join(f"{a} {mm:+z.1f} mm" for a, mm in zip("xyz", rigid["shift_mm"], strict=True))
     turns = ", ".join(f"{a} {deg:+z.1f}°" for a, deg in zip("xyz", rigid["rotation_deg"], strict=True))
     hint = "From the fixed to the moving image, about the fixed image's centre; x left, y posterior, z superior."
@@ -94,6 +98,6 @@ def _what_ran(report: Report) -> Iterator[tuple[str, object]]:
 
 def _listed(value: Any) -> str:
     if isinstance(value, Mapping):
-        texts = {key: f"({_listed(v)})" if isinstance(v, Mapping) else _listed(v) for key, v in value.items()}
+        texts = {key: _listed(item) for key, item in value.items()}
         return "; ".join(f"{key.replace('_', ' ')}: {text}" for key, text in texts.items() if text)
     return ", ".join(map(_listed, value)) if isinstance(value, list) else "" if value is None else str(value)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from adaptreg.geometry.rigid import best_rigid_fit
@@ -14,7 +14,8 @@ from adaptreg.geometry.sampling import as_float_tensor, sample, through_matrix
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
-from adaptreg.quality.checks import Limits, worst
+from adaptreg.propagation.boxes import spread_indices
+from adaptreg.quality.checks import VERDICTS, Limits, worst
 
 ERROR = Limits("Estimated error", 3.0, 7.0, "{:.1f} mm", "The images suggest an error of about {} here.")
 _VOLUME_RATIO = Limits("Volume change", 1.3, 2.0, "{:.2f}", "")
@@ -55,10 +56,19 @@ def is_target(structure: Structure) -> bool:
     return bool(_TARGET.search(f"{structure.kind} {structure.name}"))
 
 
+def doubtful_first(structures: Sequence[StructureVerdict]) -> list[StructureVerdict]:
+    return sorted(structures, key=lambda s: (-VERDICTS.index(s.verdict), -(s.uncertainty_mm or 0)))
+
+
+def voxels_mm(mask: Volume, most: int) -> np.ndarray:
+    """The centres of some of a mask's voxels, spread through it."""
+    return mask.grid.to_mm(spread_indices(mask.values, most))
+
+
 def judge_structure(before: Structure | None, after: Structure, maps: Maps, whole: str) -> StructureVerdict:
     """No structure is trusted more than the whole registration."""
     points, error_mm = _points_mm(after), None
-    before_cc, after_cc = before and before.volume_cc, after.volume_cc
+    before_cc, after_cc = before.volume_cc if before else None, after.volume_cc
     doubts: list[tuple[str, str]] = []
     if after.share_cut_off >= _CUT_OFF:
         doubts.append(("review", f"Cut off: {after.share_cut_off:.0%} of it lies outside the fixed image."))
@@ -103,13 +113,5 @@ def _mean(volume: Volume, points_mm: Tensor) -> float:
 
 
 def _points_mm(structure: Structure) -> Tensor:
-    """A few thousand points, spread evenly through it."""
-    parts = [structure.points_mm, *structure.lines_mm]
-    if (occupancy := structure.occupancy) is not None:
-        step = max(1, int(np.cbrt(occupancy.grid.voxel_count / (50 * _POINTS))))
-        for stride in (step, 1):
-            found = np.argwhere(occupancy.values[::stride, ::stride, ::stride] >= 0.5)
-            if len(found) >= 100 or stride == 1:
-                parts.append(occupancy.grid.to_mm(stride * found[:: 1 + len(found) // _POINTS, ::-1]))
-                break
-    return torch.from_numpy(np.concatenate(parts)).float()
+    parts, mask = [structure.points_mm, *structure.lines_mm], structure.mask
+    return as_float_tensor(np.concatenate(parts if mask is None else [*parts, voxels_mm(mask, _POINTS)]))

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adaptreg.geometry.structure import Structure
+from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.methods.registration import Registration
 from adaptreg.quality.checks import ERROR, Check, run_checks, worst
-from adaptreg.quality.evidence import gather
+from adaptreg.quality.evidence import Evidence, gather
 from adaptreg.quality.metrics import by_name
 from adaptreg.quality.structures import Maps, StructureVerdict, judge_structure
 from adaptreg.quality.uncertainty import estimated_error_mm, features
@@ -42,14 +43,22 @@ def assess(
 ) -> Assessment:
     """`before` lie on the moving image, and `after` are the same structures carried onto the fixed image."""
     evidence = gather(registration.pair, registration.estimate)
+    return judge(evidence, registration.fixed_to_moving, before, after, different_patients)
+
+
+def judge(
+    evidence: Evidence,
+    fixed_to_moving: Transform,
+    before: Sequence[Structure],
+    after: Sequence[Structure],
+    different_patients: bool = False,
+) -> Assessment:
     local_mm = estimated_error_mm(features(evidence))
     checks = (_TWO_PEOPLE,) * different_patients + run_checks(evidence, evidence.mean(local_mm))
     verdict = worst(check.verdict for check in checks)
     reasons = [check.reason for check in sorted(checks, key=lambda c: c.verdict != "fail") if check.reason]
 
-    maps = Maps(
-        registration.fixed_to_moving, Volume(local_mm.numpy(), evidence.blocks), evidence.jacobian, evidence.seen
-    )
+    maps = Maps(fixed_to_moving, Volume(local_mm.numpy(), evidence.blocks), evidence.jacobian, evidence.seen)
     originals = by_name(before)
     structures = tuple(judge_structure(originals.get(key), s, maps, verdict) for key, s in by_name(after).items())
     failed = [s.name for s in structures if s.verdict == "fail"]
