@@ -91,7 +91,7 @@ def main(case):
     figures["longest blocking of the window"] = heartbeat.longest
     app.unload_widgets()
     for name, figure in figures.items():
-        print(f"{name:<50}{figure:7.2f} s")
+        print(f"{name:<50}{figure:8.3f} s")
 
 
 if __name__ == "__main__":

@@ -58,10 +58,12 @@ def test_only_edited_contours_guide_and_the_earlier_result_is_kept(app, register
     assert mask_of(second.part("contours"), "My own").values.any()
     assert screen["resultBox"].currentText() == "Result 2: refined by GTV"
 
-    erase_one_voxel(second.part("contours"), "Parotid_L")
+    drawn = erase_one_voxel(second.part("contours"), "Parotid_L")
     app.run_events()
     screen.click("refineButton")
     assert set(sent_contours(replay)) == {"GTV", "Parotid_L"}, "the first correction still holds"
+    assert same_points(sent_contours(replay)["Parotid_L"], drawn)
+    assert same_points(sent_contours(replay)["GTV"], voxels_mm(mask_of(second.part("contours"), "GTV")))
     assert mask_of(screen.state.result.part("contours"), "My own").values.any()
     screen.pick("resultBox", "Result 1")
     assert visible_contours() == [first.part("contours")]

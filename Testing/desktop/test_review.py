@@ -95,6 +95,9 @@ def test_before_shows_the_original_contours_near_the_carried_ones(app, registere
     original, carried = np.swapaxes(centres, 0, 1)
     miss = np.linalg.norm(through(before.GetParentTransformNode(), carried) - original, axis=1).mean()
     assert before is not after
+    app.select("Data")
+    assert visible_contours() == [after]
+    assert mask_of(registered.state.inputs.contours, "GTV").values.any(), "only the copy is discarded"
     assert miss < 0.8 * np.linalg.norm(carried - original, axis=1).mean()
 
 

@@ -59,6 +59,8 @@ class Panel:
 
     def exit(self) -> None:
         self._correct.stop_pair()
+        if self._review.view == "before":  # Elsewhere, nothing would say that these are not the carried contours.
+            self._review.show("after")
         self._open = False
         if self.session.state.result is None:  # Otherwise the user may be editing a contour, and about to refine.
             self.session.spare.release()

@@ -10,6 +10,7 @@ from adaptreg.desktop.scene import nodes, space
 from adaptreg.desktop.scene.from_files import beside
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.result import Result
+from adaptreg.desktop.scene.segments import discard_voxels
 from adaptreg.geometry.grid import Grid
 
 _OVERLAY = "overlay"
@@ -24,7 +25,11 @@ UNCERTAINTY_BANDS: Bands = ((0, None), (2, "#ffe14d"), (3, "#fd8d3c"), (5, "#d73
 
 def clear() -> None:
     every = (node for kind in ("vtkMRMLColorNode", "vtkMRMLDisplayableNode") for node in nodes.of_class(kind))
-    nodes.remove(node for node in every if node.GetAttribute(nodes.ROLE) == _OVERLAY)
+    shown = [node for node in every if node.GetAttribute(nodes.ROLE) == _OVERLAY]
+    for node in shown:
+        if node.IsA("vtkMRMLSegmentationNode"):
+            discard_voxels(node)
+    nodes.remove(shown)
 
 
 def checkerboard(warped: Node) -> Node:

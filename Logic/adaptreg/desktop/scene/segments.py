@@ -7,6 +7,7 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
+import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
@@ -61,6 +62,24 @@ def last_change(contours: Node | None) -> tuple[object, ...]:
     """Differs after any edit, and costs nothing to ask for."""
     layers = {key: segment.GetRepresentation(LABELMAP) for key, segment in segments_of(contours).items()}
     return tuple((key, layer and layer.GetMTime()) for key, layer in layers.items())
+
+
+def copy_segment(contours: Node, identifier: str, into: Node) -> Node:
+    """Its own voxels only: Slicer's copy brings along those of the segments that share its layer."""
+    segment, voxels = slicer.vtkSegment(), slicer.vtkOrientedImageData()
+    segment.DeepCopyMetadata(contours.GetSegmentation().GetSegment(identifier))
+    contours.GetBinaryLabelmapRepresentation(identifier, voxels)
+    segment.SetLabelValue(1)
+    segment.AddRepresentation(LABELMAP, voxels)
+    into.GetSegmentation().AddSegment(segment, identifier)
+    return segment
+
+
+def discard_voxels(copy: Node) -> None:
+    """Before a copy is dropped. Slicer would otherwise erase its segments one by one, each a pass over a layer."""
+    for segment in segments_of(copy).values():
+        if layer := segment.GetRepresentation(LABELMAP):
+            layer.Initialize()
 
 
 def _shape(runs: np.ndarray, grid: Grid) -> Shape:

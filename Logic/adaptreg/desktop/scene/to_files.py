@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ import vtkTeem
 
 from adaptreg.desktop.scene import space
 from adaptreg.desktop.scene.nodes import Node
-from adaptreg.desktop.scene.segments import LABELMAP
+from adaptreg.desktop.scene.segments import LABELMAP, copy_segment, discard_voxels
 from adaptreg.errors import InputError
 from adaptreg.geometry.grid import apply_matrix
 
@@ -39,11 +39,10 @@ def write_contours(path: Path, contours: Node, frame: Node, only: Mapping[str, s
     """All the segments, or `only` those with these IDs, under these names."""
     copy = slicer.vtkMRMLSegmentationNode()
     segmentation = copy.GetSegmentation()
-    segmentation.DeepCopy(contours.GetSegmentation())
-    if only is not None:
-        _keep(segmentation, only)
-        for identifier, name in only.items():
-            segmentation.GetSegment(identifier).SetName(name)
+    if only is None:
+        segmentation.DeepCopy(contours.GetSegmentation())
+    for identifier, name in (only or {}).items():
+        copy_segment(contours, identifier, copy).SetName(name)
     matrix = _into(frame, contours)
     if segmentation.GetSourceRepresentationName() != LABELMAP:
         _rasterise(segmentation, frame, np.linalg.inv(matrix))
@@ -57,7 +56,9 @@ def write_contours(path: Path, contours: Node, frame: Node, only: Mapping[str, s
     storage = slicer.vtkMRMLSegmentationStorageNode()
     storage.SetCropToMinimumExtent(True)
     storage.SetUseCompression(False)
-    return _store(storage, path, copy)
+    _store(storage, path, copy)
+    discard_voxels(copy)
+    return path
 
 
 def write_points(path: Path, points: Node, frame: Node) -> Path:
@@ -99,12 +100,6 @@ def _into(frame: Node, node: Node) -> np.ndarray:
     if matrix is None or not space.is_rigid(matrix):
         raise InputError(f"Put “{node.GetName()}” under the same transform as “{frame.GetName()}”.")
     return matrix
-
-
-def _keep(segmentation: Node, identifiers: Collection[str]) -> None:
-    for identifier in segmentation.GetSegmentIDs():
-        if identifier not in identifiers:
-            segmentation.RemoveSegment(identifier)
 
 
 def _rasterise(segmentation: Node, image: Node, image_to_contours: np.ndarray) -> None:

@@ -16,7 +16,7 @@ from adaptreg.desktop.scene.options import Options
 from adaptreg.desktop.scene.overlays import copy_window
 from adaptreg.desktop.scene.result import RESULT, Result, results_on
 from adaptreg.desktop.scene.scans import scan_of
-from adaptreg.desktop.scene.segments import segments_of, shapes_of
+from adaptreg.desktop.scene.segments import copy_segment, segments_of, shapes_of
 from adaptreg.desktop.tasks.task import Steps
 from adaptreg.errors import InputError
 from adaptreg.geometry.grid import apply_matrix
@@ -73,7 +73,7 @@ def refine(earlier: Result, folder: Path) -> Steps:
     result = yield from _load(inputs, earlier.options, guidance, folder / "out")
     for added in segments_of(earlier.part("contours")):
         if added not in facts["delivered"]:
-            result.part("contours").GetSegmentation().CopySegmentFromSegmentation(contours.GetSegmentation(), added)
+            copy_segment(contours, added, result.part("contours"))
     return result
 
 
