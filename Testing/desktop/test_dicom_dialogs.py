@@ -4,6 +4,13 @@ from slicer_host.screen import Screen
 
 
 @pytest.fixture
+def registered(screen, replay):
+    replay.report_instead(lambda report: [part.update(verdict="pass") for part in (report, *report["structures"])])
+    screen.click("registerButton")
+    return screen
+
+
+@pytest.fixture
 def destination(replay, tmp_path):
     for name in ("exported", "destination"):
         (tmp_path / name).mkdir()

@@ -5,6 +5,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
+from scipy.spatial import KDTree
 
 import dicom_samples
 from adaptreg.cli.main import run
@@ -36,7 +37,10 @@ def assert_same_as_command(result, out, case):
     wanted = [theirs.TransformPoint(point) for point in points.tolist()]
     np.testing.assert_allclose(through(result.part("transform"), points), wanted, atol=0.01)
     for name, mask in structures(out / "contours.seg.nrrd", case).items():
-        assert same_points(voxels_mm(mask_of(result.part("contours"), name)), voxels_mm(mask))
+        ours, wanted = voxels_mm(mask_of(result.part("contours"), name)), voxels_mm(mask)
+        shared = np.count_nonzero(KDTree(ours).query(wanted)[0] < 0.01)
+        # The scene's geometry differs from the files' in its last digits, which can tip a voxel on a surface.
+        assert len(ours) + len(wanted) - 2 * shared <= 2
 
 
 def test_an_oblique_scan_under_nested_parents_gives_the_commands_result(app, loaded, case, tmp_path):
@@ -104,7 +108,8 @@ def test_a_planning_export_goes_in_and_edited_contours_come_out_as_dicom(app, ca
     draw(result.part("contours"), "Rückenmark", edited)
     app.run_events()
     (tmp_path / "for planning").mkdir()
-    screen.click("exportButton", [tmp_path / "for planning"])
+    doubted = any(row[1] == "Fail" for row in screen.rows("structuresTable"))  # These rings follow no anatomy.
+    screen.click("exportButton", [True] * doubted + [tmp_path / "for planning"])
 
     (out,) = (tmp_path / "for planning").iterdir()
     assert {path.name for path in out.iterdir()} == {

@@ -56,12 +56,16 @@ class ExportSection:
             return
         moving = self._source(result.inputs.moving) if scan_of(result.inputs.moving).series_uid else None
         if parent := session.ask_for_folder("Choose where to export: a new folder is made there"):
-            session.start(partial(export, result, fixed, moving, parent, failed), self._exported)
+            session.start(
+                partial(export, result, fixed, moving, parent, failed), partial(self._exported, result.node.GetName())
+            )
 
     def _source(self, image: Node) -> Path | None:
         return dicom_source(image) or self._session.ask_for_folder(f"Where are the DICOM files of “{image.GetName()}”?")
 
-    def _exported(self, outcome: tuple[Path, list[str]]) -> None:
+    def _exported(self, name: str, outcome: tuple[Path, list[str]]) -> None:
         folder, notes = outcome
         written = ", ".join(sorted(path.name for path in folder.iterdir()))
-        self._session.say("\n".join([f"Exported to {folder}: {written}.", *notes]), "review" if notes else "pass")
+        self._session.say(
+            "\n".join([f"Exported “{name}” to {folder}: {written}.", *notes]), "review" if notes else "pass"
+        )

@@ -27,7 +27,8 @@ def export(result: Result, fixed: Path, moving: Path | None, parent: Path, confi
         if source:
             loaded = to_files.write_volume(folder / f"{role} image.nrrd", image, image)
             arguments += [f"--{role}", source, f"--{role}-loaded", loaded]
-            arguments += [f"--{role}-series", uid] if (uid := scan_of(image).series_uid) else []
+            if source.is_dir() and (uid := scan_of(image).series_uid):  # A file names its own series.
+                arguments += [f"--{role}-series", uid]
             yield "prepare"
     for role, name, write in (
         ("contours", "contours.seg.nrrd", to_files.write_contours),
