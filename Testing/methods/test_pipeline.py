@@ -94,5 +94,5 @@ def test_a_gpu_out_of_memory_ends_on_the_cpu_and_says_so(monkeypatch):
 
 
 def test_a_stage_that_the_method_lacks_is_refused():
-    with pytest.raises(InputError, match="diffeoswin has no stage 'patches'"):
-        pipeline.stage_names(Settings("diffeoswin", stop_after="patches"))
+    with pytest.raises(InputError, match="'patches' is not a stage of diffeoswin"):
+        Settings("diffeoswin", stop_after="patches")

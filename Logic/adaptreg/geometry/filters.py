@@ -15,11 +15,12 @@ from torch import Tensor
 Matrix = np.ndarray | Tensor
 
 
-def along_axes(values: Tensor, matrices: Sequence[Matrix]) -> Tensor:
-    """Multiply the i, j and k axes by one (new length, old length) matrix each."""
+def along_axes(values: Tensor, matrices: Sequence[Matrix | None]) -> Tensor:
+    """Multiply the i, j and k axes by one (new length, old length) matrix each. None leaves an axis as it is."""
+    given = {axis: matrix for axis, matrix in enumerate(matrices) if matrix is not None}
     # Shrinking first and growing last keeps the intermediate results small.
-    for axis in sorted(range(3), key=lambda a: matrices[a].shape[0] / matrices[a].shape[1]):
-        matrix = torch.as_tensor(matrices[axis], dtype=values.dtype, device=values.device)
+    for axis in sorted(given, key=lambda a: given[a].shape[0] / given[a].shape[1]):
+        matrix = torch.as_tensor(given[axis], dtype=values.dtype, device=values.device)
         if axis == 0:
             values = values @ matrix.T
         elif axis == 1:
@@ -45,4 +46,5 @@ def tent_matrix(positions: np.ndarray, length: int, width: float = 1.0) -> np.nd
 def smooth(values: Tensor, sigma_voxels: ArrayLike) -> Tensor:
     """A Gaussian blur, with one sigma or one for each of i, j and k."""
     sigmas = np.broadcast_to(sigma_voxels, 3)
-    return along_axes(values, [gaussian_matrix(values.shape[-1 - a], sigmas[a]) for a in range(3)])
+    matrices = [gaussian_matrix(values.shape[-1 - a], sigma) if sigma else None for a, sigma in enumerate(sigmas)]
+    return along_axes(values, matrices) if sigmas.any() else values.clone()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from adaptreg.errors import InputError
-from adaptreg.settings import DEVICES, METHODS, STAGES, Settings
+from adaptreg.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,7 @@ class Request:
             if kind and (value := getattr(self, field.name)) is not None:
                 object.__setattr__(self, field.name, kind(value))
         object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
-        _check_choice("method", self.method, METHODS)
-        _check_choice("device", self.device, DEVICES)
-        for stage in filter(None, (self.stop_after, *self.skip)):
-            _check_choice(f"stage of {self.method}", stage, STAGES[self.method])
+        _ = self.settings  # refuses an unknown method, device or stage
         if self.correct and not self.guided:
             raise InputError("--correct needs --corrected-contours or --point-pairs, to say what is wrong")
         if self.correct and self.start:
@@ -65,9 +62,7 @@ class Request:
 
     @property
     def stages(self) -> list[str]:
-        names = STAGES[self.method]
-        names = names[: names.index(self.stop_after) + 1] if self.stop_after else names
-        return [name for name in names if name not in self.skip and not self.correct] + ["guidance"] * self.guided
+        return ([] if self.correct else self.settings.stages) + ["guidance"] * self.guided
 
     @property
     def paths(self) -> list[Path]:
@@ -78,11 +73,6 @@ class Request:
         asked = {name: value for name, value in vars(self).items() if value and name != "device"}
         facts = {name: _stamps(value) if isinstance(value, Path) else value for name, value in asked.items()}
         return hashlib.sha256(repr(sorted(facts.items())).encode()).hexdigest()
-
-
-def _check_choice(what: str, value: str, known: tuple[str, ...]) -> None:
-    if value not in known:
-        raise InputError(f"{value!r} is not a {what}; expected one of {', '.join(known)}")
 
 
 def _stamps(path: Path) -> list[object]:

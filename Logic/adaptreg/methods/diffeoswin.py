@@ -9,11 +9,12 @@ from adaptreg.networks.swin_stage import run_swin
 from adaptreg.networks.weights import LoadedNetwork
 from adaptreg.stages.linear import fit_linear
 from adaptreg.stages.refinement import refine
+from adaptreg.stages.wall import fit_wall
 
 
 def stages(network: LoadedNetwork | None) -> dict[str, Stage]:
     return {
-        "linear": fit_linear,
+        "linear": lambda pair, estimate: fit_wall(pair, fit_linear(pair, estimate)),
         **({"network": partial(run_swin, loaded=network)} if network else {}),
         "refinement": refine,
     }

@@ -8,14 +8,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from adaptreg.errors import InputError
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.methods import diffeoswin, patchregnet
 from adaptreg.methods.devices import choose_device
 from adaptreg.methods.registration import OnStage, Registration, StageRun
 from adaptreg.networks.weights import load_weights
-from adaptreg.settings import STAGES, Settings
+from adaptreg.settings import Settings
 from adaptreg.stages.estimate import Estimate, Guidance
 from adaptreg.stages.guidance import follow_guidance
 from adaptreg.stages.scan import Pair, Scan
@@ -36,7 +35,7 @@ def run(
 ) -> Registration:
     """Register two images. `start` is a fixed-to-moving matrix, kept unless another start clearly matches better."""
     estimate = Estimate(Transform(np.eye(4) if start is None else start))
-    return _run(fixed, moving, estimate, stage_names(settings), settings, guidance, on_stage)
+    return _run(fixed, moving, estimate, settings.stages, settings, guidance, on_stage)
 
 
 def correct(
@@ -49,17 +48,6 @@ def correct(
 ) -> Registration:
     """Bend an earlier result to follow a user's corrections. Far from them it stays as it was."""
     return _run(fixed, moving, Estimate(previous), [], settings, guidance, on_stage)
-
-
-def stage_names(settings: Settings) -> list[str]:
-    if settings.method not in STAGES:
-        raise InputError(f"there is no method '{settings.method}': choose one of {', '.join(STAGES)}")
-    names = STAGES[settings.method]
-    last = settings.stop_after or names[-1]
-    for name in (last, *settings.skip):
-        if name not in names:
-            raise InputError(f"{settings.method} has no stage '{name}': its stages are {', '.join(names)}")
-    return [name for name in names[: names.index(last) + 1] if name not in settings.skip]
 
 
 def _run(

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from adaptreg.geometry.filters import smooth
 
 _NEIGHBOURS = [tuple(sign * (axis == a) for a in range(3)) for axis in range(3) for sign in (-1, 1)]
 # The twelve edges of the octahedron that a voxel's six neighbours span.
@@ -20,14 +19,47 @@ def mind(images: Tensor, dilation: int = 1, patch_sigma: float = 0.6, noise: flo
 
     Differences much smaller than `noise` count as flat, so that air and noise carry no structure.
     """
-    shape = images.shape[-3:]
-    padded = F.pad(images.reshape(-1, 1, *shape), (dilation,) * 6, mode="replicate")[:, 0]
+    return similarities(torch.stack(patch_distances(images, dilation, patch_sigma), -4), -4, noise)
 
-    def shifted(offset: tuple[int, ...]) -> Tensor:
-        k, j, i = (slice(dilation * (1 + o), dilation * (1 + o) + n) for o, n in zip(offset, shape, strict=True))
-        return padded[:, k, j, i]
 
-    distances = torch.stack([smooth((shifted(a) - shifted(b)).square(), patch_sigma) for a, b in _EDGES], 1)
-    distances = distances - distances.amin(1, keepdim=True)
-    descriptors = (distances * (-1 / (distances.mean(1, keepdim=True) + noise**2))).exp_()
-    return descriptors.view(*images.shape[:-3], 12, *shape)
+def similarities(distances: Tensor, dim: int, noise: float) -> Tensor:
+    distances = distances - distances.amin(dim, keepdim=True)
+    return (distances * (-1 / (distances.mean(dim, keepdim=True) + noise**2))).exp_()
+
+
+def patch_distances(images: Tensor, dilation: int = 1, patch_sigma: float = 0.6) -> list[Tensor]:
+    """Along each of the twelve edges, the squared difference between the Gaussian patches at its ends.
+
+    Opposite edges are parallel, so the twelve results are views of six volumes.
+    """
+    shape, radius = images.shape[-3:], round(2 * patch_sigma)
+    padded = F.pad(images.reshape(-1, 1, *shape), (dilation + radius,) * 6, mode="replicate")
+    padded = padded.view(*images.shape[:-3], *padded.shape[-3:])
+    by_direction: dict[tuple[int, ...], Tensor] = {}
+    distances = []
+    for a, b in _EDGES:
+        step = [dilation * (q - p) for p, q in zip(a, b, strict=True)]
+        direction = max(tuple(step), tuple(-s for s in step))
+        if direction not in by_direction:
+            sizes = [n - abs(s) for n, s in zip(padded.shape[-3:], step, strict=True)]
+            near, far = (_box(padded, [max(0, sign * s) for s in step], sizes) for sign in (-1, 1))
+            by_direction[direction] = _patch_means((near - far).square_(), patch_sigma, radius)
+        corner = [dilation * (1 + min(p, q)) for p, q in zip(a, b, strict=True)]
+        distances.append(_box(by_direction[direction], corner, list(shape)))
+    return distances
+
+
+def _box(values: Tensor, start: list[int], size: list[int]) -> Tensor:
+    k, j, i = (slice(first, first + n) for first, n in zip(start, size, strict=True))
+    return values[..., k, j, i]
+
+
+def _patch_means(values: Tensor, sigma: float, radius: int) -> Tensor:
+    """For so few taps, adding shifted views beats a matrix product. The result is `radius` smaller on each side."""
+    taps = [math.exp((radius**2 - offset**2) / (2 * sigma**2)) for offset in range(-radius, radius + 1)]
+    for dim in (-3, -2, -1) if radius else ():
+        views = [values.narrow(dim, first, values.shape[dim] - 2 * radius) for first in range(len(taps))]
+        values = views[0] + views[-1]
+        for view, tap in zip(views[1:-1], taps[1:-1], strict=True):
+            values.add_(view, alpha=tap)
+    return values.div_(sum(taps) ** 3)

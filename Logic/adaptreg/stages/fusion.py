@@ -26,7 +26,7 @@ def patch_displacement(linear: np.ndarray, patch_linear: np.ndarray, grid: Grid,
     return lattice(grid.size, matrix, device).movedim(-1, 0)
 
 
-def fuse(pair: Pair, estimate: Estimate, fields: Sequence[tuple[Tensor, Grid]]) -> Estimate:
+def fuse(pair: Pair, estimate: Estimate, fields: Sequence[tuple[Tensor, Grid]], blur_mm: float = 0.0) -> Estimate:
     """One transform from a field [3, k, j, i] for each patch, each of which comes before the whole volume's fit.
 
     Each field lies on a grid that is parallel to its patch's box and covers it.
@@ -51,8 +51,9 @@ def fuse(pair: Pair, estimate: Estimate, fields: Sequence[tuple[Tensor, Grid]]) 
     sums += 0.05 * smooth(sums, 4.0)
     means = sums[:4] / (sums[4] + 1e-3)
     spread = (means[3] - means[:3].square().sum(0)).clamp_(min=0).sqrt_()
+    vectors = smooth(means[:3], blur_mm / controls.spacing_mm) if blur_mm else means[:3]
     return replace(
         estimate,
-        fixed_to_moving=Transform.from_displacement(estimate.fixed_to_moving.linear, means[:3], controls, controls),
+        fixed_to_moving=Transform.from_displacement(estimate.fixed_to_moving.linear, vectors, controls, controls),
         patch_disagreement_mm=Volume(spread.cpu().numpy(), controls),
     )

@@ -24,6 +24,8 @@ _SURFACE_POINTS = 6000
 _SPRINGS = 500
 _ROUNDS = 6
 _LONGEST_STEP_MM = 10.0
+# A point pair is met exactly. A contour's many springs are each loose, or the field would follow its voxel steps.
+_POINT_SLACK, _SURFACE_SLACK = 0.02, 1.0
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,11 @@ def follow_guidance(pair: Pair, estimate: Estimate, guidance: Guidance) -> Estim
             springs.append(_surface_springs(pair, fixed, moving, transform, align=round_number == 0))
         origins, directions, goals = (torch.cat(parts) for parts in zip(*springs, strict=True))
         gaps = ((goals - origins) * directions).sum(1)
-        if not len(gaps) or gaps.abs().quantile(0.98) < 0.3:
+        if not len(gaps) or gaps.abs().max() < 0.2:
             break
         gaps = gaps * (_LONGEST_STEP_MM / gaps.abs().quantile(0.98)).clamp(max=1)
-        transform = _preceded_by_springs(transform, pair.controls, origins, directions, gaps)
+        slack = torch.where(torch.arange(len(gaps)) < len(places), _POINT_SLACK, _SURFACE_SLACK)
+        transform = _preceded_by_springs(transform, pair.controls, origins, directions, gaps, slack)
     # The patches' disagreement and the network's variance described the transform before this one.
     return replace(estimate, fixed_to_moving=transform, patch_disagreement_mm=None, predicted_sd_mm=None)
 
@@ -105,10 +108,10 @@ def _kernel(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _preceded_by_springs(
-    transform: Transform, controls: Grid, origins: Tensor, directions: Tensor, gaps: Tensor
+    transform: Transform, controls: Grid, origins: Tensor, directions: Tensor, gaps: Tensor, slack: Tensor
 ) -> Transform:
     """Gaussian-process regression of a displacement on the springs' gaps, composed into the transform."""
-    covariance = _kernel(origins, origins) * (directions @ directions.T) + 0.02 * torch.eye(len(gaps))
+    covariance = _kernel(origins, origins) * (directions @ directions.T) + slack.diag()
     loads = torch.linalg.solve(covariance, gaps)[:, None] * directions
     indices, reach = controls.to_index(origins.numpy()), 3.5 * _REACH_MM[0] / controls.spacing_mm
     low = np.clip(indices.min(0) - reach, 0, np.array(controls.size) - 2).astype(int)

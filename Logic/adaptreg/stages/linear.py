@@ -28,9 +28,9 @@ def fit_linear(pair: Pair, estimate: Estimate) -> Estimate:
     """From the estimate's linear part, unless the anatomy matches clearly better somewhere else."""
     starts = np.concatenate([estimate.fixed_to_moving.linear[None], rough_starts(pair)])
     level = pair.fixed.at(EDGE_SPACING_MM)
-    points = body_samples(level, 3000).expand(len(starts), -1, -1)
+    points = samples_in(near_body(level), level.grid, 3000).expand(len(starts), -1, -1)
     values = pair.fixed.sample(points, EDGE_SPACING_MM)
-    fitted, _ = fit_rigid_batch(points, values, pair.moving, EDGE_SPACING_MM, starts, steps=20)
+    fitted = fit_rigid_batch(points, values, pair.moving, EDGE_SPACING_MM, starts, steps=20).matrices
     distinct = _distinct(fitted, level.grid)
     scores = edge_agreement(pair, distinct) if len(distinct) > 1 else np.ones(1)
     best = distinct[scores.argmax() if scores.max() > _CLEARLY_BETTER * scores[0] else 0]
@@ -46,12 +46,12 @@ def near_body(level: Level) -> Tensor:
     return smooth(level.body, 4.0 / level.grid.spacing_mm) > 0.1
 
 
-def body_samples(level: Level, count: int) -> Tensor:
-    """Points [count, 3] spread at random over the body, the same ones in every run."""
-    voxels = torch.nonzero(near_body(level)).flip(1).cpu().numpy()
+def samples_in(mask: Tensor, grid: Grid, count: int) -> Tensor:
+    """Points [count, 3] spread at random over a mask, or its grid if it is empty, the same ones in every run."""
+    voxels = torch.nonzero(mask if mask.any() else ~mask).flip(1).cpu().numpy()
     rng = np.random.default_rng(0)
     indices = voxels[rng.integers(len(voxels), size=count)] + rng.uniform(-0.5, 0.5, (count, 3))
-    return as_float_tensor(level.grid.to_mm(indices), level.values.device)
+    return as_float_tensor(grid.to_mm(indices), mask.device)
 
 
 def _distinct(matrices: np.ndarray, grid: Grid) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -12,6 +14,13 @@ from adaptreg.stages.scan import Scan
 
 BINS = 24
 _SPARE_BINS = 2
+
+
+class RigidFits(NamedTuple):
+    matrices: np.ndarray
+    information: np.ndarray
+    share_seen: np.ndarray
+    """Of each fit's samples, by the moving scan."""
 
 
 def mutual_information(fixed: Tensor, moving: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,11 +47,8 @@ def mutual_information(fixed: Tensor, moving: Tensor, weights: Tensor) -> tuple[
 
 def fit_rigid_batch(
     points_mm: Tensor, values: Tensor, moving: Scan, spacing_mm: float, starts: np.ndarray, steps: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Improve matrices [fit, 4, 4] on fixed points [fit, sample, 3] and their values [fit, sample].
-
-    Returns the best matrix that each fit met, and the share of its samples that the moving scan then saw.
-    """
+) -> RigidFits:
+    """Improve matrices [fit, 4, 4] on fixed points [fit, sample, 3] and their values [fit, sample]."""
     level, device = moving.at(spacing_mm), points_mm.device
     slopes = torch.stack(torch.gradient(level.values, spacing=spacing_mm)[::-1])
     slopes = torch.einsum("pa,akji->pkji", as_float_tensor(level.grid.direction, device), slopes)
@@ -75,7 +81,7 @@ def fit_rigid_batch(
         heading = direction
         step = direction * stride_mm.clamp_(max=spacing_mm)
         matrices = _rigid_steps(step[:, 3:] / radius, step[:, :3], centre[:, 0]) @ matrices
-    return best.cpu().numpy().astype(np.float64), best_seen.cpu().numpy()
+    return RigidFits(*(values.cpu().numpy().astype(np.float64) for values in (best, best_measure, best_seen)))
 
 
 def _rigid_steps(turns: Tensor, shifts: Tensor, centres: Tensor) -> Tensor:

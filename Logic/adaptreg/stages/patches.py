@@ -12,7 +12,7 @@ from adaptreg.geometry.grid import Grid, apply_matrix
 from adaptreg.geometry.sampling import through_matrix
 from adaptreg.stages.estimate import Estimate, Patch
 from adaptreg.stages.fusion import BORDER_MM, fuse, patch_displacement
-from adaptreg.stages.linear import FIT_SPACING_MM, body_samples
+from adaptreg.stages.linear import FIT_SPACING_MM, near_body, samples_in
 from adaptreg.stages.mutual_information import fit_rigid_batch
 from adaptreg.stages.scan import Pair
 
@@ -22,12 +22,14 @@ _SAMPLES = 2500
 _POOL = 100_000
 _LEAST_TISSUE_CC = 60.0
 _RUNAWAY_MM = 35.0
+# Trimmed patches overlap by only 16 mm: too little to blend fits that differ by 10 mm without a band in the Jacobian.
+_BLUR_MM = 14.0
 
 
 def fit_patches(pair: Pair, estimate: Estimate) -> Estimate:
     """The blend of the patches' fits. A patch that sees too little, or runs away, keeps the whole volume's."""
     linear, level = estimate.fixed_to_moving.linear, pair.fixed.at(FIT_SPACING_MM)
-    pool = body_samples(level, _POOL)
+    pool = samples_in(near_body(level), level.grid, _POOL)
     pool = pool[pair.moving.sees(through_matrix(linear, pool))]
     if not len(pool):
         return replace(estimate, notes=(*estimate.notes, "No patches were fitted: the scans do not overlap."))
@@ -41,7 +43,7 @@ def fit_patches(pair: Pair, estimate: Estimate) -> Estimate:
             members.append(np.flatnonzero((offsets < SIZE_MM / 2).all(1)))
     points = pool[torch.as_tensor(np.stack([np.resize(m, _SAMPLES) for m in members]), device=pair.device)]
     values = pair.fixed.sample(points, FIT_SPACING_MM)
-    fits, seen = fit_rigid_batch(points, values, pair.moving, FIT_SPACING_MM, np.stack([linear] * len(boxes)), 16)
+    fits, _, seen = fit_rigid_batch(points, values, pair.moving, FIT_SPACING_MM, np.stack([linear] * len(boxes)), 16)
 
     patches = []
     for box, member, sample, fit, share in zip(boxes, members, points.cpu().numpy(), fits, seen, strict=True):
@@ -54,7 +56,7 @@ def fit_patches(pair: Pair, estimate: Estimate) -> Estimate:
         (patch_displacement(linear, patch.fixed_to_moving, grid, pair.device), grid)
         for patch, grid in zip(patches, corners, strict=True)
     ]
-    return fuse(pair, replace(estimate, patches=tuple(patches)), fields)
+    return fuse(pair, replace(estimate, patches=tuple(patches)), fields, _BLUR_MM)
 
 
 def _centres(along_mm: np.ndarray) -> np.ndarray:

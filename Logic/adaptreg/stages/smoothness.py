@@ -10,37 +10,57 @@ from adaptreg.geometry.filters import along_axes
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import Device, as_float_tensor
 
-# The six entries of a symmetric 3 x 3 matrix, and where each of its nine is found among them.
+# The six entries of a symmetric 3 x 3 matrix.
 ROWS, COLUMNS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
-_FULL = [0, 3, 4, 3, 1, 5, 4, 5, 2]
+_ITERATIONS = 10
 
 
 class Smoothness:
-    """Bending and diffusion energy. Both are diagonal in the cosine basis, which makes the solve quick."""
+    """Bending and diffusion energy. Both are diagonal in the cosine basis, which makes the solve quick.
 
-    def __init__(self, grid: Grid, bending: float, diffusion: float, device: Device) -> None:
+    A bend sharper than `give` costs in proportion and not by its square, which lets organs slide along a wall.
+    """
+
+    def __init__(self, grid: Grid, bending: float, diffusion: float, device: Device, give: float = np.inf) -> None:
         self._to_waves, curvatures = [], []
         for n, spacing in zip(grid.size, grid.spacing_mm, strict=True):
             waves = np.cos(np.pi * np.outer(np.arange(n), np.arange(n) + 0.5) / n)
             self._to_waves.append(as_float_tensor(waves / np.linalg.norm(waves, axis=1, keepdims=True), device))
             curvatures.append(as_float_tensor((2 - 2 * np.cos(np.pi * np.arange(n) / n)) / spacing**2, device))
         self._from_waves = [matrix.T for matrix in self._to_waves]
-        laplacian = curvatures[2][:, None, None] + curvatures[1][:, None] + curvatures[0]
-        self._stiffness = bending * laplacian**2 + diffusion * laplacian
+        self._laplacian = curvatures[2][:, None, None] + curvatures[1][:, None] + curvatures[0]
+        self._stiffness = bending * self._laplacian**2 + diffusion * self._laplacian
+        self._bending, self._give = bending, give
 
-    def step(self, field: Tensor, curvature: Tensor, force: Tensor, iterations: int = 15) -> Tensor:
+    def step(self, field: Tensor, curvature: Tensor, force: Tensor) -> Tensor:
         """The change d [3, k, j, i] that minimises d' curvature d / 2 - force' d + energy(field + d)."""
-        blocks = curvature[_FULL].unflatten(0, (3, 3))
+        residual = along_axes(force, self._to_waves).sub_(self._resistance(along_axes(field, self._to_waves)))
         softness = 1 / (self._stiffness + 0.5 * curvature[:3].mean() + 1e-9)
-        residual = along_axes(force, self._to_waves) - self._stiffness * along_axes(field, self._to_waves)
         change, direction = torch.zeros_like(field), softness * residual
-        size = (residual * direction).sum()
-        for _ in range(iterations):
-            pushed = (blocks * along_axes(direction, self._from_waves)).sum(1)
+        size = _dot(residual, direction)
+        for _ in range(_ITERATIONS):
+            pushed = _times(curvature, along_axes(direction, self._from_waves))
             pushed = along_axes(pushed, self._to_waves).addcmul_(self._stiffness, direction)
-            length = size / ((direction * pushed).sum() + 1e-20)
+            length = size / (_dot(direction, pushed) + 1e-20)
             change.addcmul_(length, direction)
             eased = softness * residual.addcmul_(length, pushed, value=-1)
-            size, previous = (residual * eased).sum(), size
+            size, previous = _dot(residual, eased), size
             direction = eased.addcmul_(size / (previous + 1e-20), direction)
         return along_axes(change, self._from_waves)
+
+    def _resistance(self, waves: Tensor) -> Tensor:
+        bend = along_axes(self._laplacian * waves, self._from_waves)
+        forgiven = bend * (1 - (1 + bend.square().sum(0) / self._give**2).rsqrt())
+        return self._stiffness * waves - self._bending * self._laplacian * along_axes(forgiven, self._to_waves)
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum()
+
+
+def _times(symmetric: Tensor, vectors: Tensor) -> Tensor:
+    product = symmetric[:3] * vectors
+    for entry, row, column in zip(symmetric[3:], ROWS[3:], COLUMNS[3:], strict=True):
+        product[row].addcmul_(entry, vectors[column])
+        product[column].addcmul_(entry, vectors[row])
+    return product
