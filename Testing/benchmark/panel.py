@@ -89,7 +89,6 @@ def main(case):
     figures["Cancel, until the worker has ended"] = seconds(screen.click, "cancelButton", wait=False)
     app.run_events()
     figures["longest blocking of the window"] = heartbeat.longest
-    app.unload_widgets()
     for name, figure in figures.items():
         print(f"{name:<50}{figure:8.3f} s")
 

@@ -53,8 +53,7 @@ def app(_application, tmp_path, monkeypatch):
     _application.use_python()
     _application.user.__init__()
     yield _application
-    _application.unload_widgets()
-    _application.core.scene.Clear(False)
+    _application.reset()
     _application.raise_faults()
     # Slicer logs the second whenever it loads a scene whose views were oblique.
     assert log.GetOutput().count("ERROR") == log.GetOutput().count("preset name: Reformat"), log.GetOutput()

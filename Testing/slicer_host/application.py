@@ -1,5 +1,6 @@
 """`slicer.app`, the module manager and the dialogs: what only the desktop application has."""
 
+import atexit
 import importlib.util
 import os
 import shlex
@@ -87,6 +88,7 @@ class Application:
         slicer.util.getModuleWidget = self.widgets.__getitem__
         slicer.util.showStatusMessage = lambda message: None
         self.use_python()
+        atexit.register(self.reset)  # Python frees the logics in any order, which crashes while they show an image.
 
     def use_python(self, *options):
         """Like Slicer's, this launcher runs Python as its child, which outlives it if it is killed."""
@@ -129,6 +131,10 @@ class Application:
                 selector.setMRMLScene(None)
             self.windows.pop(name).hide()
         self.selected = None
+
+    def reset(self):
+        self.unload_widgets()
+        self.core.scene.Clear(False)
 
     def run_events(self, milliseconds=70):
         """Fails on what the desktop would only have logged."""

@@ -20,8 +20,7 @@ def main(folder):
         test.spacing_mm = 4.0
         test.runTest()
         assert Screen(app, module.__name__).text("headlineLabel")
-        app.unload_widgets()
-        app.core.scene.Clear(False)
+        app.reset()
     assert "torch" not in sys.modules
 
 

@@ -65,7 +65,6 @@ def main():
     save("review", panel(screen), np.vstack([axial["after"], coronal]), np.vstack([axial["before"], sagittal]))
     pairs = (("before", "checkerboard"), ("after", "grid"), ("fade", "jacobian"))
     save("views", *(np.vstack([axial[top], axial[bottom]]) for top, bottom in pairs))
-    app.unload_widgets()
 
 
 if __name__ == "__main__":
