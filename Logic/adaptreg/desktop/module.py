@@ -114,7 +114,7 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     logic_class: type[Logic]
     spacing_mm = 2.0
-    tolerance_mm = 2.0
+    """The voxel size, and so also the tolerance."""
 
     def runTest(self) -> None:
         self.test_known_motion_is_recovered()
@@ -132,7 +132,7 @@ class SelfTest(ScriptedLoadableModuleTest):
         fixed_mm, moving_mm = np.hsplit(landmarks_mm, 2)
         found_mm = space.mapped(result.part("transform").GetTransformFromParent(), fixed_mm)
         before, after = (np.linalg.norm(points - moving_mm, axis=1).mean() for points in (fixed_mm, found_mm))
-        self.assertLess(after, min(self.tolerance_mm, before / 3), "mean landmark error, in mm")
+        self.assertLess(after, min(self.spacing_mm, before / 3), "mean landmark error, in mm")
         self.assertNotEqual(result.report["verdict"], "fail")
         self.assertEqual(len(segments.segments_of(result.part("contours"))), len(segments.segments_of(inputs.contours)))
         self.delayDisplay(f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm")
