@@ -46,9 +46,10 @@ def test_a_linear_fit_that_is_2_mm_out_fails_though_later_stages_cover_for_it(tm
 def test_a_network_that_does_nothing_and_a_refinement_that_drifts_both_fail(tmp_path, monkeypatch):
     monkeypatch.setattr(patchregnet, "run_vit_morph", lambda pair, estimate, *more, **named: estimate)
     monkeypatch.setattr(patchregnet, "refine", lambda pair, estimate, *more, **named: shifted(estimate, 6))
-    result, test, failed = run(tmp_path, replace(DEFORMATION, voxel_mm=4.0))
-    assert result.verdict == "fail" and failed >= {"within_2_mm", "landmark_mean_mm", "dice"}
+    result, test, failed = run(tmp_path, replace(DEFORMATION, voxel_mm=4.0, both_ways=True))
+    assert result.verdict == "fail" and failed >= {"within_2_mm", "landmark_mean_mm", "dice", "consistency_mm"}
     assert test["checks"]["stages_idle"]["value"] == 2
+    assert result.report.read_text(encoding="utf-8").count("<img") == 3
 
 
 def test_a_stage_that_crashes_fails_and_the_report_says_why(tmp_path, monkeypatch):

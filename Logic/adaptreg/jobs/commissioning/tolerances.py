@@ -31,7 +31,7 @@ class Tolerance:
     @property
     def rule(self) -> str:
         if not self.limit:
-            return "none"
+            return "0"
         sign = "\N{GREATER-THAN OR EQUAL TO}" if self.at_least else "\N{LESS-THAN OR EQUAL TO}"
         return f"{sign} {self.limit:g} {self.unit}".strip().replace(" ", "\N{NO-BREAK SPACE}")
 

@@ -136,8 +136,7 @@ def _spoilt(registration: Registration) -> Registration:
 def _pictures(patient: Patient, registration: Registration, carried: list[Structure]) -> tuple[Image.Image, ...]:
     """Three rows, each of three planes through the tumour: before, after, and the contours."""
     pair, tumour_mm = registration.pair, patient.landmarks_fixed_mm[patient.landmark_names.index("Tumour")]
-    before, after = (
-        three_planes(pair, t, pair.fixed.grid, tumour_mm) for t in (Transform(), registration.fixed_to_moving)
-    )
+    body_mm = patient.body_points_mm()
+    before, after = (three_planes(pair, t, body_mm, tumour_mm) for t in (Transform(), registration.fixed_to_moving))
     rows = [s.fusion() for s in before], [s.fusion() for s in after], [s.contours(carried) for s in after]
     return tuple(Image.fromarray(np.hstack([np.asarray(plane) for plane in row])) for row in rows)
