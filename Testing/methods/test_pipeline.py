@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -96,3 +99,16 @@ def test_a_gpu_out_of_memory_ends_on_the_cpu_and_says_so(monkeypatch):
 def test_a_stage_that_the_method_lacks_is_refused():
     with pytest.raises(InputError, match="'patches' is not a stage of diffeoswin"):
         Settings("diffeoswin", stop_after="patches")
+
+
+def test_a_registration_does_not_import_torchs_compiler():
+    script = """
+import sys
+from adaptreg.methods.pipeline import Settings, run
+from adaptreg.phantoms.patient import make_patient
+patient = make_patient("neck", 3, spacing_mm=6.0)
+for method in ("patchregnet", "diffeoswin"):
+    run(patient.fixed, patient.moving, Settings(method, stop_after="network"))
+assert not {"torch._dynamo", "sympy"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 Matrix = np.ndarray | Tensor
+_BLOCK_COLUMNS = 32
 
 
 def along_axes(values: Tensor, matrices: Sequence[Matrix | None]) -> Tensor:
@@ -20,14 +21,34 @@ def along_axes(values: Tensor, matrices: Sequence[Matrix | None]) -> Tensor:
     given = {axis: matrix for axis, matrix in enumerate(matrices) if matrix is not None}
     # Shrinking first and growing last keeps the intermediate results small.
     for axis in sorted(given, key=lambda a: given[a].shape[0] / given[a].shape[1]):
-        matrix = torch.as_tensor(given[axis], dtype=values.dtype, device=values.device)
-        if axis == 0:
-            values = values @ matrix.T
-        elif axis == 1:
-            values = matrix @ values
-        else:
-            values = (matrix @ values.flatten(-2)).unflatten(-1, values.shape[-2:])
+        parts = [
+            _times(values.narrow(-1 - axis, first, block.shape[1]), block, axis)
+            for first, block in _blocks(given[axis])
+        ]
+        values = torch.cat(parts, -1 - axis) if len(parts) > 1 else parts[0]
     return values
+
+
+def _blocks(matrix: Matrix) -> list[tuple[int, Matrix]]:
+    """A long filter matrix is mostly zeros. Its rows in blocks, each with its first used column, skip most of them."""
+    count = min(matrix.shape[0], matrix.shape[1] // _BLOCK_COLUMNS)
+    if not isinstance(matrix, np.ndarray) or count < 3:
+        return [(0, matrix)]
+    blocks: list[tuple[int, Matrix]] = []
+    for rows in np.array_split(matrix, count):
+        used = rows.any(0)
+        first = int(used.argmax())
+        blocks.append((first, rows[:, first : len(used) - used[::-1].argmax()]))
+    return blocks
+
+
+def _times(values: Tensor, matrix: Matrix, axis: int) -> Tensor:
+    matrix = torch.as_tensor(matrix, dtype=values.dtype, device=values.device)
+    if axis == 0:
+        return (values.flatten(0, -2) @ matrix.T).unflatten(0, values.shape[:-1])
+    if axis == 1:
+        return matrix @ values
+    return (matrix @ values.flatten(-2)).unflatten(-1, values.shape[-2:])
 
 
 def gaussian_matrix(length: int, sigma: float) -> np.ndarray:

@@ -40,7 +40,7 @@ class SwinBlock(nn.Module):
         super().__init__()
         self.window, self.shifted = settings.window[::-1], shifted
         self.layer = TransformerLayer(width, heads, settings.mlp_ratio, drop_path)
-        self.offset_bias = nn.Parameter(0.02 * torch.randn(heads, math.prod(2 * w - 1 for w in self.window)))
+        self.offset_bias = nn.Parameter(torch.empty(heads, math.prod(2 * w - 1 for w in self.window)).normal_(std=0.02))
 
     def forward(self, tokens: Tensor) -> Tensor:
         shape = tokens.shape[1:4]

@@ -19,7 +19,7 @@ class VisionTransformer(nn.Module):
         self.token_size, width = settings.token_size, settings.width
         k, j, i = self.token_size[::-1]
         self.embed = nn.Conv3d(channels, width, (k, j, i), (k, j, i))
-        self.positions = nn.Parameter(0.02 * torch.randn(1, width, *tokens[::-1]))
+        self.positions = nn.Parameter(torch.empty(1, width, *tokens[::-1]).normal_(std=0.02))
         layers = [TransformerLayer(width, settings.heads, settings.mlp_ratio) for _ in range(sum(settings.depths))]
         self.layers = nn.Sequential(*layers, nn.LayerNorm(width))
 

@@ -11,6 +11,7 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
+from torch.overrides import TorchFunctionMode
 
 from adaptreg.errors import InputError
 from adaptreg.geometry.sampling import Device
@@ -31,6 +32,15 @@ class LoadedNetwork:
     network: RegistrationNetwork
     description: dict[str, Any]
     """For the report: name, shipped, sha256, parameters, settings and provenance."""
+
+
+class _NoRandomValues(TorchFunctionMode):
+    """Drawing them on the meta device makes torch import its compiler, which takes most of a second."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") == "normal_":
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
 
 
 def build_network(settings: NetworkSettings) -> RegistrationNetwork:
@@ -54,7 +64,7 @@ def load_weights(path: str | Path | None, method: str, device: Device = "cpu") -
         if settings.method != method:
             raise InputError(f"{file}: these weights are for the method {settings.method}, not {method}")
         # On the meta device nothing is allocated for a header that overstates the sizes.
-        with torch.device("meta"):
+        with torch.device("meta"), _NoRandomValues():
             network = build_network(settings)
         network.load_state_dict(tensors, assign=True)
     except InputError:
