@@ -74,18 +74,18 @@ OVERLAP = Limits(
     "The part of the smaller scan's anatomy that both show",
 )  # fmt: skip
 MATCH = Limits(
-    "Image match", 0.15, 0.08, "{:.2f}",
+    "Image match", 0.15, 0.07, "{:.2f}",
     "The images match poorly after registration (score {}). Check that they show the same part of one patient.",
     "How much better detail matches in place than when shifted",
 )  # fmt: skip
 UNLIKENESS = Limits(
-    "Unlike anatomy", 1.3, math.inf, "{:.2f}",
+    "Unlike anatomy", 1.15, math.inf, "{:.2f}",
     "Much deformation brought little detail into line (index {}), as with two people or a great change in one. "
     "Check that both scans are of this patient.",
     "Volume change spent for the detail that matched",
 )  # fmt: skip
 ERROR = Limits(
-    "Estimated error", 3.8, 8.0, "{:.1f} mm",
+    "Estimated error", 3.2, 8.0, "{:.1f} mm",
     "The images suggest a mean error of about {}.",
     "The mean over the shared anatomy",
 )  # fmt: skip

@@ -10,8 +10,19 @@ from torch import Tensor
 
 from adaptreg.quality.evidence import Evidence
 
-# Fitted by Testing/quality/verdict_study.
-WEIGHTS = {"shift": 1.15, "constant": -2.0, "spread": 0.2, "mean_spread": 0.35, "far_shift": 0.4, "strain": 0.5}
+# Fitted by Testing/quality/verdict_study. A feature that is not listed got no weight.
+WEIGHTS = {
+    "shift": 1.18,
+    "constant": -1.04,
+    "spread": 0.0913,
+    "far_gain": 0.914,
+    "strain": 1.61,
+    "mean_spread": 0.24,
+    "mean_far_shift": 0.0615,
+    "mean_far_gain": 2.05,
+    "edge": 0.143,
+    "predicted_sd": 0.538,
+}
 _LARGEST_MM = 50.0
 
 
