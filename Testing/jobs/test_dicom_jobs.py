@@ -16,6 +16,8 @@ from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.volume import Volume
 from adaptreg.jobs.export import export
+from adaptreg.jobs.inputs import read_inputs
+from adaptreg.jobs.request import Request
 from dicom_samples import circle, ramp_dose, ramp_gy, rigid_registration, save, structure_set, write_image_series
 from job_samples import as_arguments, centres_mm, contents, dice, mapped_by_itk, report_of, small_patient, whole_mask
 
@@ -146,3 +148,21 @@ def test_export_refuses_a_series_that_is_not_the_loaded_image(clinic, result, tm
     given = {"fixed_loaded": tmp_path / "loaded.nrrd", "dose": result / "dose.nii.gz"}
     with pytest.raises(InputError, match="not the fixed image that was registered"):
         export(clinic / ("mr" if moved_mm else "noise"), tmp_path / "out", **given)
+
+
+def test_a_structure_set_does_not_make_one_series_both_images(clinic, result, tmp_path):
+    both, out = shutil.copytree(clinic / "ct", tmp_path / "both"), tmp_path / "out"
+    shutil.copytree(clinic / "mr", both / "mr")
+    for moving, named in ((both, None), (both, "CT"), (clinic / "ct", None)):
+        with pytest.raises(
+            InputError, match=r"both the fixed and the moving image; pick one with --fixed-series: .*MR"
+        ):
+            adaptreg.register(both, moving, out, contours=both, moving_series=named)
+    transform = shutil.copy(result / "transform.h5", tmp_path / "alone.h5")
+    with pytest.raises(InputError, match="--onto-series"):
+        adaptreg.apply(transform, both, out, source=both, contours=both)
+    assert not out.exists()
+    for named, modality in (({"fixed_series": "MR"}, "MR"), ({"fixed_series": "CT", "moving_series": "CT"}, "CT")):
+        inputs = read_inputs(Request(both, both, **named))
+        assert (inputs.fixed.dicom.modality, inputs.moving.dicom.modality) == (modality, "CT")
+    assert read_inputs(Request(clinic / "ct", clinic / "ct")).fixed.dicom.modality == "CT"

@@ -55,11 +55,11 @@ def apply(
         target = open_image(onto, onto_series, None, "--onto-series")
         origin = open_image(source, source_series, contours, "--source-series") if source else None
         fixed, moving = (origin, target) if inverse else (target, origin)
+        notes = patient_notes(target, origin, different_patients) if origin else []
         saved.check_image("fixed", fixed)
         saved.check_image("moving", moving)
         if fixed:
             check_covers(transform, fixed_to_moving, fixed)
-        notes = patient_notes(target, origin, different_patients) if origin else []
         cargo = read_cargo(origin, contours, points, dose, rules, notes, different_patients)
 
         steps.begin("propagate")

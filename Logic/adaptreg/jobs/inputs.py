@@ -70,11 +70,12 @@ def read_inputs(request: Request) -> Inputs:
 
 
 def patient_notes(fixed: ImageHeader, moving: ImageHeader, different_patients: bool) -> list[str]:
-    """Refuses the DICOM images of two patients, unless that is meant."""
+    """Refuses the DICOM images of two patients, or one series twice, unless that is meant."""
     if not (fixed.dicom and moving.dicom):
         return []
-    from adaptreg.files.dicom.identity import compare_patients
+    from adaptreg.files.dicom.identity import check_two_scans, compare_patients
 
+    check_two_scans(fixed.dicom, moving.dicom)
     return list(compare_patients(fixed.dicom, moving.dicom, different_patients))
 
 

@@ -17,6 +17,15 @@ def compare_patients(fixed: Series, moving: Series, different_patients: bool = F
     return compare_with(moving.path, moving.header, "moving image", fixed, "fixed image", different_patients)
 
 
+def check_two_scans(fixed: Series, moving: Series) -> None:
+    """A daily export often holds the planning CT too, and its structure set then picks that for both images."""
+    if fixed.series_uid == moving.series_uid and fixed.grid.same_as(moving.grid):
+        for series in (fixed, moving):
+            if series.other_choices:
+                cause = "the series that its structure set names would be both the fixed and the moving image"
+                raise InputError(f"{series.path}: {cause}; {series.other_choices}")
+
+
 def compare_with(
     path: Path, header: Dataset, what: str, series: Series, series_is: str, different_patients: bool = False
 ) -> list[str]:

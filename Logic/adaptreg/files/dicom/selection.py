@@ -36,8 +36,11 @@ class Candidate:
 
 def choose_frames(
     path: Path, wanted: str | None, referenced_by: Path | None, option: str, notes: list[str]
-) -> list[Frame]:
-    """The slices of the one series that the path, the wanted name or a structure set singles out."""
+) -> tuple[list[Frame], str]:
+    """The slices of the one series that the path, the wanted name or a structure set singles out.
+
+    Where it took a structure set, the second value says how to pick another.
+    """
     if path.name.upper() == "DICOMDIR" and path.is_file():
         path = path.parent
     given = None if path.is_dir() else next(dicom_files(path), None)
@@ -61,7 +64,8 @@ def choose_frames(
         found = [c for c in found if any(frame.path == given for frame in c.frames)] or found
     # Screenshots and single slices are no rivals to a stack, but one that is damaged is.
     found = [c for c in found if len(c.frames) > 1 or (c.fault and c.modality in ("CT", "MR"))] or found[:1]
-    if len(found) > 1 and wanted is None:
+    choices = f"pick one with {option}: {_listed(found)}" if len(found) > 1 else ""
+    if choices and wanted is None:
         with reading(referenced_by or path):
             sets = headers_of(referenced_by or path, "RTSTRUCT").values()
             named = [c for c in found if any(c.uid in referenced_series(header) for header in sets)]
@@ -71,10 +75,10 @@ def choose_frames(
             )
             found = named
     if len(found) > 1:
-        raise InputError(f"{path}: it holds {len(found)} image series; pick one with {option}: {_listed(found)}")
+        raise InputError(f"{path}: it holds {len(found)} image series; {choices}")
     if found[0].fault:
         raise found[0].fault
-    return found[0].frames
+    return found[0].frames, choices
 
 
 def _kind(header: Dataset) -> str:

@@ -34,6 +34,8 @@ class Series:
     study_uid: str
     series_uid: str
     frame_uid: str
+    other_choices: str
+    """If a structure set picked it out of several series, how the user picks another. Otherwise empty."""
 
     @cached_property
     def volume(self) -> Volume:
@@ -56,9 +58,6 @@ class Series:
     def instance_uids(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(text(frame.header, "SOPInstanceUID") for frame in self.frames))
 
-    def summary(self) -> dict[str, str]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, str)}
-
 
 def read_series(
     path: Path | str, series: str | None = None, referenced_by: Path | str | None = None, option: str = "--series"
@@ -79,7 +78,7 @@ def read_series_header(
     """As `read_series`, but the pixels are read only when `volume` is first used."""
     path = Path(path)
     notes: list[str] = []
-    chosen = choose_frames(path, series, Path(referenced_by) if referenced_by else None, option, notes)
+    chosen, choices = choose_frames(path, series, Path(referenced_by) if referenced_by else None, option, notes)
     stack, frames = stacked(path, chosen, notes)
     header = frames[0].header
     with reading(frames[0].path):
@@ -98,6 +97,7 @@ def read_series_header(
             study_uid=text(header, "StudyInstanceUID"),
             series_uid=text(header, "SeriesInstanceUID"),
             frame_uid=text(header, "FrameOfReferenceUID"),
+            other_choices=choices,
         )
 
 
