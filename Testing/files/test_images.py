@@ -131,3 +131,34 @@ def test_refused_from_the_header_alone(tmp_path, sizes, axes, cause):
 def test_path_without_an_image(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("suffix", ["hdr", "img", "img.gz", "mha", "mhd", "nhdr", "nrrd", "gipl", "gipl.gz", "vtk"])
+def test_the_last_voxels_are_missed_in_any_format(tmp_path, suffix, packed):
+    path, volume = tmp_path / f"a.1.{suffix}", noise()
+    sitk.WriteImage(to_itk(volume), path, packed)
+    np.testing.assert_array_equal(read_image(path).volume.values, volume.values)
+    voxels = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
+    voxels.write_bytes(voxels.read_bytes()[:-20])
+    with pytest.raises(InputError, match="cut short"):
+        read_image(path)
+
+
+def test_half_a_pair_and_a_tiff_stack_are_refused(tmp_path):
+    for name, cause in (("a.hdr", ".img file is missing"), ("a.tif", "no slice spacing")):
+        sitk.WriteImage(to_itk(noise()), tmp_path / name)
+        (tmp_path / "a.img").unlink(missing_ok=True)
+        with pytest.raises(InputError, match=cause):
+            read_image(tmp_path / name)
+
+
+def test_a_large_nifti_packed_in_several_members(tmp_path):
+    grid = oblique_grid(size=(160, 150, 110))
+    volume = Volume(np.random.default_rng(0).integers(0, 3000, grid.shape, np.int16), grid)
+    write_image(tmp_path / "a.nii", volume)
+    data = (tmp_path / "a.nii").read_bytes()
+    members = [gzip.compress(part, 1) for part in (data[:60_000], data[60_000:], b"")]
+    (tmp_path / "a.nii.gz").write_bytes(b"".join(members) + bytes(100))
+    for name in ("a.nii", "a.nii.gz"):
+        np.testing.assert_array_equal(read_image(tmp_path / name).volume.values, volume.values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from adaptreg.errors import InputError
 from adaptreg.files import nifti
 from adaptreg.files.itk import grid_of
 from adaptreg.files.limits import check_size
+from adaptreg.files.packed import unpacked
 from adaptreg.files.text import existing
 from adaptreg.geometry.volume import Volume
 
 SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
+_GIPL_HEADER_BYTES = 256
 
 
 def read_header(path: Path) -> sitk.ImageFileReader:
@@ -32,6 +35,8 @@ def read_header(path: Path) -> sitk.ImageFileReader:
     size = header.GetSize()
     if len(size) < 3:
         raise InputError(f"{path}: a 2-D image; expected a 3-D volume")
+    if path.suffix.lower() in (".tif", ".tiff"):
+        raise InputError(f"{path}: a TIFF stack has no slice spacing or position; save it as NIfTI or NRRD")
     if (frames := math.prod(size[3:])) > 1:
         raise InputError(f"{path}: a time series of {frames} volumes; expected one 3-D volume")
     check_size(path, size)
@@ -61,6 +66,18 @@ def read_volume(path: Path | str) -> Volume:
     if (count := header.GetNumberOfComponents()) > 1:
         raise InputError(f"{path}: {count} values a voxel, as in a colour image or a time series; expected one")
     grid = grid_of(header)
-    if path.name.lower().endswith(nifti.SUFFIXES):
+    if path.name.lower().endswith(nifti.SUFFIXES + nifti.PAIR_SUFFIXES):
         return Volume(nifti.read_voxels(path, header), grid)
-    return Volume(sitk.GetArrayFromImage(read_pixels(path, header)).reshape(grid.shape), grid)
+    values = sitk.GetArrayFromImage(read_pixels(path, header)).reshape(grid.shape)
+    if path.name.lower().endswith((".gipl", ".gipl.gz", ".vtk")) and _stored_bytes(path) < values.nbytes:
+        raise InputError(f"{path}: the file is cut short or damaged")
+    return Volume(values, grid)
+
+
+def _stored_bytes(path: Path) -> float:
+    """After the header of a GIPL or VTK file. ITK fills in what those lack with whatever is in memory."""
+    size = sum(map(len, unpacked(path)))
+    if path.suffix.lower() != ".vtk":
+        return size - _GIPL_HEADER_BYTES
+    header = re.match(rb"(?s).*?\nBINARY\s.*?\n(LOOKUP_TABLE|COLOR_SCALARS).*?\n", next(unpacked(path))[:1024])
+    return size - header.end() if header else math.inf
