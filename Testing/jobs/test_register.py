@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -126,10 +127,16 @@ def test_apply_inverse_brings_everything_back(job, tmp_path):
 
 
 def test_apply_refuses_the_wrong_direction(job, tmp_path):
-    options = job[0]
+    options, out = job[0], tmp_path / "a"
+    transform, points = options["out"] / "transform.h5", options["points"]
+    with pytest.raises(InputError, match="it is the moving image, not the fixed"):
+        adaptreg.apply(transform, options["moving"], out, points=points)
+    with pytest.raises(InputError, match="it is the fixed image, not the moving"):
+        adaptreg.apply(transform, options["fixed"], out, inverse=True, points=points)
+    (tmp_path / "report.json").write_text('{"fixed": "by another program"}')
     with pytest.raises(InputError, match="does not cover"):
-        adaptreg.apply(options["out"] / "transform.h5", options["moving"], tmp_path / "a", points=options["points"])
-    assert not contents(tmp_path)
+        adaptreg.apply(shutil.copy(transform, tmp_path), options["moving"], out, points=points)
+    assert not out.exists()
 
 
 def test_a_correction_moves_the_field_and_is_delivered_as_drawn(job, tmp_path):

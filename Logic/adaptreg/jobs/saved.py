@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from adaptreg.errors import InputError
 from adaptreg.files.images import ImageHeader
 from adaptreg.files.text import read_json
 from adaptreg.geometry.structure import Structure
-from adaptreg.jobs.scans import LABELS
+from adaptreg.jobs.scans import LABELS, report_rows
 
 
 class SavedReport:
@@ -19,13 +20,29 @@ class SavedReport:
         beside = transform and transform.with_name("report.json")
         self._path = report or (beside if beside and beside.is_file() else None)
         self._content = read_json(self._path) if self._path else {}
+        if self._content and not (self._content.get("verdict") and isinstance(self._content.get("fixed"), dict)):
+            if report:
+                raise InputError(f"{report}: not the report of a registration")
+            self._content = {}
         self.verdict: str | None = self._content.get("verdict")
 
     def check_image(self, role: str, image: ImageHeader | None) -> None:
         """Daily scans share one geometry, so only the frame of reference tells one day from another."""
-        recorded = self._content.get(role, {}).get(LABELS["frame_uid"])
-        if image and image.dicom and recorded and recorded != image.dicom.frame_uid:
+        if image is None or not self._content:
+            return
+        other = "moving" if role == "fixed" else "fixed"
+        if self._describes(other, image) and not self._describes(role, image):
+            raise InputError(
+                f"{image.path}: in {self._path} it is the {other} image, not the {role}; check the direction"
+            )
+        recorded = self._content[role].get(LABELS["frame_uid"])
+        if image.dicom and recorded and recorded != image.dicom.frame_uid:
             raise InputError(f"{image.path}: not in the frame of reference of the {role} image of {self._path}")
+
+    def _describes(self, role: str, image: ImageHeader) -> bool:
+        recorded = self._content[role]
+        size = tuple(map(int, re.findall(r"\d+", recorded.get("Voxels", ""))[:3]))
+        return size == image.grid.size and all(recorded.get(k, v) == v for k, v in report_rows(image, {}).items())
 
     def annotated(self, structures: Sequence[Structure]) -> list[Structure]:
         """With their rules and the shares that the view cut off, which a segmentation file does not hold."""
