@@ -9,6 +9,8 @@ import pytest
 
 import adaptreg
 from adaptreg.geometry.volume import Volume
+from adaptreg.jobs.output import output_folder
+from adaptreg.jobs.request import Request
 from adaptreg.jobs.volume_plot import Mark, volume_plot
 from job_samples import as_arguments, contents, report_of, small_patient, write_inputs
 
@@ -87,3 +89,14 @@ def test_the_plot_places_volumes_by_day():
     (x0, y0), (x1, y1), (x2, y2) = ((float(c.get("cx")), float(c.get("cy"))) for c in svg.iter("circle"))
     assert x2 > x0 and y2 > y0 and [(x2 - x0) / (x1 - x0), (y2 - y0) / (y1 - y0)] == pytest.approx([10, 10], rel=0.02)
     assert svg.find("text").text == "<b>"
+
+
+def test_a_change_in_a_subfolder_counts_but_a_result_there_does_not(tmp_path):
+    (tmp_path / "study" / "series").mkdir(parents=True)
+    request = Request(tmp_path, tmp_path)
+    before = request.digest()
+    with output_folder(tmp_path / "course" / "day 1") as staging:
+        (staging / "report.json").write_text("{}")
+    assert request.digest() == before
+    (tmp_path / "study" / "series" / "IM1").write_text("another scan")
+    assert request.digest() != before

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from adaptreg.errors import InputError
+from adaptreg.jobs.output import RECORD
 from adaptreg.settings import Settings
 
 
@@ -76,6 +78,10 @@ class Request:
 
 
 def _stamps(path: Path) -> list[object]:
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    shown = [file for file in files if file.is_file() and not file.name.startswith(".")]
-    return [str(path.resolve()), *((file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in shown)]
+    """Of the files in all subfolders, as DICOM is looked for there, but not in hidden ones or those of results."""
+    files = [path]
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if name[0] != "." and not Path(folder, name, RECORD).exists()]
+        files += [Path(folder, name) for name in names if name[0] != "."]
+    stamps = ((file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in files if file.is_file())
+    return [str(path.resolve()), *sorted(stamps)]
