@@ -1,3 +1,3 @@
 from adaptreg.cli.main import main
 
-raise SystemExit(main())
+main()

@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from adaptreg.cli.display import DISPLAYS, Display, JsonDisplay, emit
 from adaptreg.cli.parser import build_parser, default_folder
@@ -21,11 +22,12 @@ DONE, UNFINISHED, REFUSED, FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 _JOBS_NAMED_OTHERWISE = {"phantom": ("demo", "write_patient")}
 
 
-def main() -> int:
+def main() -> NoReturn:
     _prepare_process()
     status = run(sys.argv[1:] or ["--help"])
-    gc.freeze()  # Python would otherwise search all of torch for garbage on its way out.
-    return status
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # Every file is closed by now, and taking torch apart would only keep the user waiting.
 
 
 def run(arguments: Sequence[str], display: Display | None = None) -> int:
