@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from adaptreg.geometry.grid import Grid
@@ -26,22 +27,32 @@ def carry_mask(occupancy: Volume, target_to_source: Transform, onto: Grid, view:
         return None, 0.0
     parts = _parts(mask)
     steps_mm = _steps_within_voxel(mask.grid, target_to_source, onto)
-    probes = [_probes(part, steps_mm) for part in parts]
-    landed = push(np.concatenate([_hull(mask), *probes]), target_to_source)
-    hull_mm, *probes = np.split(landed, len(landed) - np.cumsum([len(p) for p in probes[::-1]])[::-1])
+    hull_mm, *probes = _pushed([_hull(mask), *(_probes(part, steps_mm) for part in parts)], target_to_source)
     share = 0.0
     if not within(view, hull_mm).all():
         spread_mm = mask.grid.to_mm(spread_indices(mask.values, _PROBES_FOR_SHARE))
         share = float(np.mean(~within(view, push(spread_mm, target_to_source))))
-    carried = _pull_whole(occupancy, target_to_source, onto, onto.to_index(landed))
+    carried = _pull_whole(occupancy, target_to_source, onto, onto.to_index(np.concatenate([hull_mm, *probes])))
     if carried is None:
         return None, share
+    lost_mm = []
     for part, landed_mm in zip(parts, probes, strict=True):
         found = carried.values[_voxels(carried.grid, landed_mm)]
         if len(found) and np.mean(found >= 0.5) < 0.5:
             centres_mm = part.grid.to_mm(np.argwhere(part.values)[:, ::-1])
-            _stamp(carried, push((centres_mm[:, None] + steps_mm).reshape(-1, 3), target_to_source))
+            lost_mm.append((centres_mm[:, None] + steps_mm).reshape(-1, 3))
+    for landed_mm in _pushed(lost_mm, target_to_source):
+        _stamp(carried, landed_mm)
     return carried, share
+
+
+def _pushed(groups_mm: list[np.ndarray], target_to_source: Transform) -> list[np.ndarray]:
+    """All in one call, since each call costs as much as a thousand points."""
+    if not groups_mm:
+        return []
+    return np.split(
+        push(np.concatenate(groups_mm), target_to_source), np.cumsum([len(g) for g in groups_mm[:-1]], dtype=int)
+    )
 
 
 def _pull_whole(occupancy: Volume, target_to_source: Transform, onto: Grid, hull: np.ndarray) -> Volume | None:
@@ -75,9 +86,12 @@ def _hull(mask: Volume) -> np.ndarray:
 
 def _parts(mask: Volume) -> list[Volume]:
     """Its islands, each on its own box. Dust is taken as one part."""
-    numbers, count = ndimage.label(mask.values, np.ones((3, 3, 3)))
-    if not 1 < count <= _MOST_PARTS:
+    islands = sitk.ConnectedComponentImageFilter()  # It works on runs of voxels, and so is much faster than SciPy's.
+    islands.FullyConnectedOn()
+    numbered = islands.Execute(sitk.GetImageFromArray(mask.values.view(np.uint8)))
+    if not 1 < islands.GetObjectCount() <= _MOST_PARTS:
         return [mask]
+    numbers = sitk.GetArrayViewFromImage(numbered)
     return [
         Volume(numbers[box] == n, mask.grid.box([s.start for s in box[::-1]], [s.stop for s in box[::-1]]))
         for n, box in enumerate(ndimage.find_objects(numbers), 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -23,10 +23,10 @@ def pull(source: Volume, target_to_source: Transform, onto: Grid, outside: float
     values = as_float_tensor(source.values)
     if source.values.dtype.kind == "f" and outside is not None:
         values = values.nan_to_num(outside, outside, outside)
-    to_unit = Transform(mm_to_unit(source.grid) @ target_to_source.linear, target_to_source.spline)
+    map_grid = _mapper(Transform(mm_to_unit(source.grid) @ target_to_source.linear, target_to_source.spline), onto)
     result = np.empty(onto.shape, dtype)
     for first, slab in _slabs(onto):
-        points = to_unit.map_grid(slab)
+        points = map_grid(slab)
         found = sample_unit(values, points, extend_edge=outside is not None)
         if outside is not None:
             x, y, z = points.abs_().unbind(-1)
@@ -75,6 +75,21 @@ def _reachable(source: Volume, target_to_source: Transform, onto: Grid) -> Volum
     corners, reach = apply_matrix(to_index, onto.corners_mm()), np.abs(to_index[:3, :3]) @ longest_mm + 1
     start = np.floor(corners.min(0) - reach).clip(0, np.subtract(source.grid.size, 1)).astype(int)
     return source.box(start, np.maximum(np.ceil(corners.max(0) + reach).astype(int), start) + 1)
+
+
+def _mapper(transform: Transform, onto: Grid) -> Callable[[Grid], torch.Tensor]:
+    """`map_grid` for parts of `onto`. Inside its domain a spline can hold the linear part too, which saves two passes."""
+    if (spline := transform.spline) is None:
+        return transform.map_grid
+    corners = spline.grid.to_index(onto.corners_mm())
+    start, stop = np.floor(corners.min(0)).astype(int) - 1, np.floor(corners.max(0)).astype(int) + 3
+    if start.min() < 0 or (stop > spline.grid.size).any():
+        return transform.map_grid
+    controls = spline.grid.box(start, stop)
+    vectors = spline.coefficients_mm[:, start[2] : stop[2], start[1] : stop[1], start[0] : stop[0]]
+    moved = through_matrix(transform.linear, grid_points(controls) + vectors.movedim(0, -1))
+    whole = Spline(moved.movedim(-1, 0).contiguous(), controls)
+    return lambda part: whole.on_grid(part).movedim(0, -1)
 
 
 def _slabs(grid: Grid) -> Iterator[tuple[int, Grid]]:
