@@ -63,7 +63,7 @@ def test_only_edited_contours_guide_and_the_earlier_result_is_kept(app, register
     screen.click("refineButton")
     assert set(sent_contours(replay)) == {"GTV", "Parotid_L"}, "the first correction still holds"
     assert same_points(sent_contours(replay)["Parotid_L"], drawn)
-    assert same_points(sent_contours(replay)["GTV"], voxels_mm(mask_of(second.part("contours"), "GTV")))
+    assert same_points(sent_contours(replay)["GTV"], voxels_mm(mask_of(second.part("contours"), "GTV, checked")))
     assert mask_of(screen.state.result.part("contours"), "My own").values.any()
     screen.pick("resultBox", "Result 1")
     assert visible_contours() == [first.part("contours")]

@@ -61,6 +61,23 @@ def test_the_newest_scan_is_taken_but_never_a_dose_and_a_choice_is_kept(app, scr
     assert chosen(screen) == ["CT", "None", "Older"]
 
 
+def test_an_undated_copy_does_not_outrank_a_scan_that_comes_later(app, screen, case):
+    load(case / "patient/fixed.nrrd", "Cropped")
+    app.run_events()
+    assert chosen(screen)[2] == "Cropped"
+    as_if_from_dicom(load(case / "patient/fixed.nrrd", "Next MR"), date="20240305")
+    app.run_events()
+    assert chosen(screen)[2] == "Next MR"
+
+
+def test_contours_from_a_plain_file_that_lie_on_the_other_scans_voxels_are_refused(screen, case):
+    screen.pick("movingSelector", "CT")
+    load(case / "patient/truth.seg.nrrd", "Drawn today")
+    screen.app.run_events()
+    screen.pick("contoursSelector", "Drawn today")
+    assert refused(screen) == "“Drawn today” belongs to “MR”, not to “CT”."
+
+
 def test_two_patients_are_refused_and_an_exception_covers_only_those_scans(app, screen, replay, case):
     for patient in ("P2", "P3"):
         as_if_from_dicom(load(case / "patient/fixed.nrrd", patient), patient, date="20240401")

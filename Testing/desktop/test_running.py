@@ -112,6 +112,17 @@ def test_closing_the_scene_ends_the_run(app, screen, replay):
     assert screen.text("obstacleLabel") == "Load and choose both scans."
 
 
+def test_files_that_a_crash_of_slicer_left_go_at_the_next_start(app, replay):
+    from adaptreg.desktop.tasks import scratch
+
+    left, in_use = scratch.make(), scratch.make()
+    (left / "fixed image.nrrd").write_text("")
+    os.utime(left, (0, 0))
+    Screen(app)
+    assert temporary_files() == [in_use]
+    in_use.rmdir()
+
+
 def test_quitting_ends_the_run(app, screen, replay):
     start_and_hang(screen, replay)
     app.unload_widgets()

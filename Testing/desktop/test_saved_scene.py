@@ -4,7 +4,15 @@ import slicer
 from adaptreg.geometry.volume import Volume
 from slicer_host.staging import as_if_from_dicom, draw, load, mask_of, same_points, through, visible_contours, voxels_mm
 
-LABELS = ("headlineLabel", "reasonsLabel", "rigidLabel", "correctLabel", "rulesSection", "advancedSection")
+LABELS = (
+    "headlineLabel",
+    "reasonsLabel",
+    "rigidLabel",
+    "correctLabel",
+    "obstacleLabel",
+    "rulesSection",
+    "advancedSection",
+)
 
 
 def test_settings_result_and_edits_survive_saving_and_loading(app, screen, loaded, replay, case, tmp_path):
@@ -59,3 +67,13 @@ def test_tomorrows_scan_takes_one_click_and_overwrites_nothing(app, registered, 
     screen.unfold("scans")
     screen.pick("fixedSelector", "MR")
     assert visible_contours() == [today.part("contours")]
+
+
+def test_tomorrows_scan_is_noticed_though_an_older_one_was_deleted_to_make_room(app, screen, case):
+    older = as_if_from_dicom(load(case / "patient/fixed.nrrd", "Older"), date="20240301")
+    screen.click("registerButton")
+    app.select("Data")
+    slicer.mrmlScene.RemoveNode(older)
+    tomorrow = as_if_from_dicom(load(case / "patient/fixed.nrrd", "Next MR"), date="20240305")
+    app.select("PatchRegNet")
+    assert screen.state.inputs.fixed is tomorrow

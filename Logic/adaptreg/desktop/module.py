@@ -114,25 +114,23 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     logic_class: type[Logic]
     spacing_mm = 2.0
-    """The voxel size, and so also the tolerance."""
+    """The voxel size, and so also the tolerance. That and the Dice are TG-132's."""
+    least_dice = 0.8
 
     def runTest(self) -> None:
         self.test_known_motion_is_recovered()
 
     def test_known_motion_is_recovered(self) -> None:
-        import numpy as np
+        from adaptreg.desktop.self_test import score
 
-        from adaptreg.desktop.scene import segments, space
-        from adaptreg.desktop.tasks.loading import load_patient
-
-        logic = self.logic_class()
         self.delayDisplay("Registering the synthetic patient")
-        inputs, landmarks_mm = logic.run(partial(load_patient, logic.flavour.site, self.spacing_mm))
-        result = logic.register(inputs.fixed, inputs.moving, inputs.contours)
-        fixed_mm, moving_mm = np.hsplit(landmarks_mm, 2)
-        found_mm = space.mapped(result.part("transform").GetTransformFromParent(), fixed_mm)
-        before, after = (np.linalg.norm(points - moving_mm, axis=1).mean() for points in (fixed_mm, found_mm))
+        scores = score(self.logic_class(), self.spacing_mm)
+        before, after, worst = scores.error_before_mm, scores.error_mm, min(scores.dice, key=scores.dice.__getitem__)
         self.assertLess(after, min(self.spacing_mm, before / 3), "mean landmark error, in mm")
-        self.assertNotEqual(result.report["verdict"], "fail")
-        self.assertEqual(len(segments.segments_of(result.part("contours"))), len(segments.segments_of(inputs.contours)))
-        self.delayDisplay(f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm")
+        self.assertGreaterEqual(scores.dice[worst], self.least_dice, f"Dice of {worst} with the true contour")
+        self.assertGreater(scores.least_jacobian, 0, "the field is folded")
+        self.assertNotEqual(scores.verdict, "fail")
+        self.delayDisplay(
+            f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm, "
+            f"and the lowest Dice is {scores.dice[worst]:.2f} ({worst})"
+        )

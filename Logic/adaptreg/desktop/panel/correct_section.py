@@ -10,7 +10,7 @@ from adaptreg.desktop.panel import wording
 from adaptreg.desktop.panel.review_section import ReviewSection
 from adaptreg.desktop.panel.session import Session, State
 from adaptreg.desktop.panel.structures_section import StructuresSection
-from adaptreg.desktop.scene import corrections, nodes
+from adaptreg.desktop.scene import corrections, edits, nodes
 from adaptreg.desktop.scene.result import Result
 from adaptreg.desktop.tasks.registering import refine
 
@@ -40,7 +40,7 @@ class CorrectSection:
         if result is None:
             return
         pairs = len(corrections.new_pairs_mm(result))
-        ready = wording.corrections(list(result.edited(state.shapes).values()), pairs)
+        ready = wording.corrections(list(edits.guiding(result, state.shapes).values()), pairs)
         names = {"fixed": flavour.fixed_label.lower(), "moving": flavour.moving_label.lower()}
         prompt = _PROMPTS.get(self._awaited, "").format(**names)
         ui.correctLabel.text = prompt or (f"Refine will follow {ready}." if ready else _IDLE)

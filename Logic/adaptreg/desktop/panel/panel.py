@@ -24,7 +24,7 @@ from adaptreg.desktop.panel.structures_section import StructuresSection
 from adaptreg.desktop.scene import overlays, segments, views
 from adaptreg.desktop.scene.inputs import Inputs
 from adaptreg.desktop.scene.nodes import Node
-from adaptreg.desktop.tasks import requirements
+from adaptreg.desktop.tasks import requirements, scratch
 from adaptreg.desktop.tasks.loading import load_patient
 from adaptreg.errors import InputError
 
@@ -40,7 +40,6 @@ class Panel:
         self._correct, self._export = CorrectSection(session, self._review, structures), ExportSection(session)
         self._sections: list[Any] = [ScansSection(session), RulesSection(session), AdvancedSection(session)]
         self._sections += [RegisterSection(session), self._review, structures, self._correct, self._export]
-        self._measured: tuple[object, dict[str, segments.Shape]] = (None, {})
         # Loading adds a node first and its patient later, so the panel looks again once changes have settled.
         self._settle = qt.QTimer()
         self._settle.setSingleShot(True)
@@ -50,12 +49,16 @@ class Panel:
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             self._of_scene.addObserver(scene, event, self._changed)
         self._of_scene.addObserver(scene, scene.StartCloseEvent, self._closing)
+        scratch.remove_abandoned()
         self._open = True  # Reloading a module sets it up again without entering it.
         self.refresh()
 
     def enter(self) -> None:
         self._open = True
         self.refresh()
+        result = self.session.state.result
+        if result and not views.shows(result):  # Another module has put something else beside this verdict.
+            self._review.show("after")
 
     def exit(self) -> None:
         self._correct.stop_pair()
@@ -76,10 +79,10 @@ class Panel:
         self._export.remove_opened_reports()
 
     def load_sample(self) -> None:
-        def loaded(patient: tuple[Inputs, object]) -> None:
+        def loaded(patient: Inputs) -> None:
             for role in ("moving", "fixed"):
-                self.session.parameters.choose(role, getattr(patient[0], role))
-            views.show_scan(patient[0].moving)
+                self.session.parameters.choose(role, getattr(patient, role))
+            views.show_scan(patient.moving)
 
         self.session.start(partial(load_patient, self.session.flavour.site, _SAMPLE_SPACING_MM), loaded)
 
@@ -91,13 +94,12 @@ class Panel:
         # A running task adds its nodes one by one; they count once it is done.
         inputs = session.state.inputs if busy else parameters.inputs()
         result = session.state.result if busy else parameters.result(inputs.fixed)
-        contours = result and result.part("contours")
-        if (change := segments.last_change(contours)) != self._measured[0]:
-            self._measured = (change, segments.shapes_of(contours))
-        session.state = State(inputs, parameters.options, result, self._measured[1], busy)
+        shapes = segments.shapes_of(result and result.part("contours"))
+        session.state = State(inputs, parameters.options, result, shapes, busy)
         for section in self._sections:
             section.refresh(session.state)
-        self._watch([*inputs.nodes().values(), contours, result and result.part("pairs")])
+        parts = map(result.part, ("contours", "pairs", "transform")) if result else ()
+        self._watch([*inputs.nodes().values(), *parts])
         if inputs.moving and not busy and not requirements.missing():
             with contextlib.suppress(InputError):  # Register will say so.
                 session.spare.warm()

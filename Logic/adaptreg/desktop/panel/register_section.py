@@ -57,4 +57,6 @@ def _obstacle(state: State) -> str:
 def _remark(state: State) -> str:
     if state.result and (state.result.inputs != state.inputs or state.result.options != state.options):
         return "The result below was made with other inputs, rules or settings than those above."
+    if state.result and state.result.originals_changed():
+        return f"{wording.ORIGINALS_CHANGED} Register again to carry the new ones."
     return "" if state.inputs.contours else "No contours are chosen, so none will be carried."

@@ -6,7 +6,7 @@ from functools import partial
 
 from adaptreg.desktop.panel import wording
 from adaptreg.desktop.panel.session import Session, State
-from adaptreg.desktop.scene import views
+from adaptreg.desktop.scene import corrections, views
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.result import Result, results_on
 from adaptreg.desktop.scene.scans import scan_of
@@ -38,11 +38,11 @@ class ReviewSection:
             return
         self._list_results(result)
         report, scan = result.report, scan_of(result.inputs.fixed)
-        ui.banner.styleSheet = wording.box_style(report["verdict"])
-        ui.headlineLabel.text = wording.HEADLINES[report["verdict"]]
-        reasons = report["reasons"][:_REASONS_SHOWN] + ["The report has more."] * (
-            len(report["reasons"]) > _REASONS_SHOWN
-        )
+        verdict, reasons = ("stale", [fault]) if (fault := result.fault()) else (report["verdict"], report["reasons"])
+        ui.banner.styleSheet = wording.box_style(verdict)
+        ui.headlineLabel.text = wording.HEADLINES[verdict]
+        if len(reasons) > _REASONS_SHOWN:
+            reasons = [*reasons[:_REASONS_SHOWN], "The report has more."]
         ui.reasonsLabel.text = "\n".join([f"{wording.patient(scan)} · {wording.study(scan)}", *reasons])
         ui.rigidLabel.text = wording.rigid_part(report["rigid"])
         for view, button in self._buttons.items():
@@ -69,6 +69,7 @@ class ReviewSection:
         self._ui.scansSection.collapsed = state.result is not None
         if state.result:
             self.show("after")
+            corrections.follow_with_editor(state.result)
             if state.inputs.fixed is not self._fixed:  # After Refine, the user is still looking at the right place.
                 views.fit()
         elif state.inputs.fixed:

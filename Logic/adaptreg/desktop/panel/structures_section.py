@@ -8,14 +8,19 @@ from typing import Any
 from adaptreg.desktop.panel import wording
 from adaptreg.desktop.panel.session import Session, State
 from adaptreg.desktop.panel.tables import Cell, Table
-from adaptreg.desktop.scene import views
+from adaptreg.desktop.scene import edits, views
 from adaptreg.desktop.scene.result import Result
 from adaptreg.desktop.scene.segments import segments_of
 
 _ORDER = ("fail", "review", "pass")
 _CUT_OFF = 0.01
 """With this share outside the scan, a change of volume would pass the field of view off as shrinkage."""
-_EDITED = "Edited by hand since the automatic check."
+_UNCHECKED = {
+    "Edited": "Edited by hand since the automatic check.",
+    "Added": "Added by hand, and so not checked.",
+    "Outdated": "Built from a structure that was edited since. Refine builds it again.",
+}
+_NO_FINDING = {"verdict": "review", "volume_cc_before": None, "uncertainty_mm": None, "share_cut_off": 0.0}
 
 
 @dataclass(frozen=True)
@@ -56,22 +61,26 @@ class StructuresSection:
 
 
 def _rows(state: State, result: Result) -> list[_Row]:
-    segments, edited = segments_of(result.part("contours")), result.edited(state.shapes)
+    """One for each segment that an export would hold."""
+    findings, shapes = result.findings, state.shapes
+    statuses = {key: "Added" for key in shapes if key not in findings}
+    statuses |= dict.fromkeys(result.edited(shapes), "Edited")
+    statuses |= dict.fromkeys(edits.outdated(result, shapes), "Outdated")
     return [
-        _row(key, segments[key], found, state.shapes[key].volume_cc, key in edited)
-        for key, found in result.findings.items()
-        if key in segments
+        _row(key, segment, findings.get(key, _NO_FINDING), shapes[key].volume_cc, statuses.get(key, ""))
+        for key, segment in segments_of(result.part("contours")).items()
     ]
 
 
-def _row(key: str, segment: Any, found: dict[str, Any], volume_cc: float, edited: bool) -> _Row:
+def _row(key: str, segment: Any, found: dict[str, Any], volume_cc: float, status: str) -> _Row:
     before, error_mm = found["volume_cc_before"], found["uncertainty_mm"]
     change = f"{wording.signed(100 * (volume_cc / before - 1))}%" if before else ""
+    verdict = "fail" if status == "Outdated" else found["verdict"]
     cells = (
         Cell(segment.GetName(), segment.GetColor()),
-        Cell("Edited") if edited else Cell(found["verdict"].capitalize(), verdict=found["verdict"]),
-        Cell("" if error_mm is None or edited else f"±{error_mm:.1f} mm", number=True),
+        Cell(status or verdict.capitalize(), verdict="" if status in ("Edited", "Added") else verdict),
+        Cell("" if error_mm is None or status else f"±{error_mm:.1f} mm", number=True),
         Cell(f"{volume_cc:.1f} cc", number=True),
         Cell("cut off" if found["share_cut_off"] >= _CUT_OFF else change, number=True),
     )
-    return _Row(key, found["verdict"], f"{segment.GetName()}: {_EDITED if edited else found['reason']}", cells)
+    return _Row(key, verdict, f"{segment.GetName()}: {_UNCHECKED.get(status) or found['reason']}", cells)

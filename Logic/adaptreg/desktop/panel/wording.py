@@ -29,9 +29,12 @@ HEADLINES = {
     "pass": "PASS: the scans line up. Now check the contours",
     "review": "REVIEW: check this result closely",
     "fail": "FAIL: do not use this result",
+    "stale": "OUT OF DATE: the verdict no longer holds",
 }
 COLOURS = {"pass": ("#d9f0dc", "#14501e"), "review": ("#fff0c2", "#5f4300"), "fail": ("#fbdcda", "#8c1410")}
 """Background and text. Both are always set, so that they read in Slicer's dark theme too."""
+COLOURS["stale"] = COLOURS["fail"]
+ORIGINALS_CHANGED = "The original contours were edited after this result was made."
 ACTIONS = {"deform": "Deform", "rigid": "Carry rigidly", "skip": "Skip", "rebuild": "Rebuild from others"}
 OPERATIONS = {"union": "plus", "intersection": "overlapping", "difference": "minus"}
 
@@ -65,7 +68,7 @@ def study(scan: Scan) -> str:
     when = scan.date
     with contextlib.suppress(ValueError):
         when = f"{date.fromisoformat(when):%d %b %Y}".lstrip("0")
-    return " · ".join(filter(None, (scan.modality, when or "date not known")))
+    return " · ".join(filter(None, (scan.modality, when or "date not known", scan.description)))
 
 
 def rigid_part(rigid: dict[str, list[float]]) -> str:

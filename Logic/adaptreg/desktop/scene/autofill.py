@@ -13,14 +13,15 @@ _LOWEST_MR_VALUE = -500
 
 
 def images() -> list[Node]:
-    """The scans in the scene, oldest first. Those without a date count as new."""
+    """The scans in the scene, oldest first. One without a date counts as no older than those loaded before it."""
     found = [
         volume
         for volume in of_class("vtkMRMLScalarVolumeNode")
         if volume.GetClassName() == "vtkMRMLScalarVolumeNode" and volume.GetImageData()
         if not (volume.GetAttribute(ROLE) or volume.GetHideFromEditors() or _is_dose(volume))
     ]
-    return sorted(found, key=lambda volume: scan_of(volume).date or "~")
+    dates = [scan_of(volume).date for volume in found]
+    return [found[n] for n in sorted(range(len(found)), key=lambda n: dates[n] or max(dates[: n + 1]))]
 
 
 def fill(chosen: Mapping[str, Node], usual_moving: str) -> Inputs:

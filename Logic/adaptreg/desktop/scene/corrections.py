@@ -30,6 +30,15 @@ def open_editor(result: Result, segment_id: str) -> None:
     editor.SetOverwriteMode(editor.OverwriteNone)
 
 
+def follow_with_editor(result: Result) -> None:
+    """Left on an earlier result, the Segment Editor would put the next edits where they are never exported."""
+    editor = slicer.mrmlScene.GetSingletonNode(_EDITOR, "vtkMRMLSegmentEditorNode")
+    contours, edited = result.part("contours"), editor and editor.GetSegmentationNode()
+    if contours and edited and edited is not contours and edited.GetAttribute(nodes.ROLE):
+        editor.SetAndObserveSegmentationNode(contours)
+        editor.SetAndObserveSourceVolumeNode(result.inputs.fixed)
+
+
 def start_pair(result: Result) -> None:
     """The next click in a view marks a spot in the warped image, as "1 from"; the one after it is "1 to"."""
     pairs = result.part("pairs")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from adaptreg.desktop.scene import space
-from adaptreg.desktop.scene.nodes import Node
+from adaptreg.desktop.scene.nodes import ROLE, Node
 from adaptreg.desktop.scene.scans import scan_of
 from adaptreg.desktop.scene.segments import LABELMAP, segments_of
 from adaptreg.desktop.scene.to_files import placed_points
@@ -67,7 +67,10 @@ class Inputs:
         if not space.is_rigid(matrix) or (left_behind and not space.is_identity(matrix)):
             return f"Put “{name}” under the same transform as “{image}”."
         other_frame = len(frames - {""}) > 1 and space.is_identity(matrix)
-        if own is not self.moving and (other_frame or (own is self.fixed and not on_its_voxels)):
+        if own is None and not on_its_voxels and on_voxels_of(node, self.fixed):
+            own = self.fixed
+        elsewhere = node.GetAttribute(ROLE) or (own is self.fixed and not on_its_voxels)
+        if own is not self.moving and (other_frame or elsewhere):
             return f"“{name}” belongs to {f'“{own.GetName()}”' if own else 'another scan'}, not to “{image}”."
         return ""
 

@@ -44,10 +44,10 @@ class Parameters:
 
     def _notice_new_scan(self) -> None:
         """Once today's scan has its result, the next one to be loaded is tomorrow's."""
-        count, known = len(autofill.images()), int(self._node.GetParameter("Scans") or 0)
-        if count > known > 0 and results_on(self._node.GetNodeReference("fixed")):
+        scans, known = {scan.GetID() for scan in autofill.images()}, set(self._node.GetParameter("Scans").split())
+        if known and scans - known and results_on(self._node.GetNodeReference("fixed")):
             self.release("fixed")
-        self._node.SetParameter("Scans", str(count))
+        self._node.SetParameter("Scans", " ".join(sorted(scans)))
 
     def choose(self, role: str, node: Node) -> None:
         if node is not self._node.GetNodeReference(role):

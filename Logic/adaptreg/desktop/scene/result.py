@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptreg.desktop.scene import space
+from adaptreg.desktop.scene import fingerprints, space
 from adaptreg.desktop.scene.inputs import ROLES, Inputs
 from adaptreg.desktop.scene.nodes import ROLE, Node, of_class
 from adaptreg.desktop.scene.options import Options
@@ -28,7 +28,7 @@ class Result:
     def record(
         cls, node: Node, inputs: Inputs, options: Options, outputs: dict[str, Node], facts: dict[str, Any]
     ) -> Result:
-        """`facts` holds the report, the method, and the guidance so far as `corrected` names and `pairs_mm`."""
+        """`facts`: the report, method and `fingerprints`, and the guidance as `corrected` names and `pairs_mm`."""
         result = cls(node)
         for role, part in ({f"input.{role}": part for role, part in inputs.nodes().items()} | outputs).items():
             node.SetNodeReferenceID(role, part and part.GetID())
@@ -39,7 +39,7 @@ class Result:
         }
         used = [role for role, part in inputs.nodes().items() if part]
         node.SetParameter("Options", options.as_text())
-        more = {"format_version": 1, "used": used, "delivered": delivered, "probes_mm": result._probes_mm().tolist()}
+        more = {"format_version": 1, "used": used, "delivered": delivered, "probes_mm": result._probes_mm()}
         node.SetParameter("Facts", json.dumps(facts | more))
         return result
 
@@ -82,22 +82,34 @@ class Result:
             if key in shapes and not shapes[key].same_as(Shape(**segment["shape"]))
         }
 
+    def fault(self) -> str:
+        """Why the report no longer describes what is in the scene; empty if it does."""
+        inputs = self.inputs
+        now, then = fingerprints.of_inputs(inputs), self.facts["fingerprints"]
+        if not all(fingerprints.same(now[role], then[role]) for role in ("fixed", "moving")):
+            return "A scan was changed, moved or deleted since this result was made. Register again."
+        if not fingerprints.same(self._probes_mm(), self.facts["probes_mm"]):
+            return "The transform was changed since this result was made. Register again."
+        for node in filter(None, map(self.part, ("contours", "points", "dose"))):
+            if not space.is_identity(space.matrix_between(node, inputs.fixed)):
+                return f"Put “{node.GetName()}” under the same transform as “{inputs.fixed.GetName()}”."
+        return ""
+
+    def originals_changed(self) -> bool:
+        """Whether the contours that were carried have been edited since."""
+        inputs, then = self.inputs, self.facts["fingerprints"]["contours"]
+        return bool(inputs.contours) and not fingerprints.same(fingerprints.of_inputs(inputs)["contours"], then)
+
     def check_intact(self, *needed: str) -> None:
-        """The report describes the transform and the images as they were."""
         for role in self.facts["used"]:
             if role in needed and self.part(f"input.{role}") is None:
                 raise InputError(f"The {role} input of this result was deleted. Register again.")
-        if not (self.inputs.moving and np.allclose(self._probes_mm(), self.facts["probes_mm"], 0, 0.01)):
-            raise InputError(
-                "An image or the transform was moved or deleted since this result was made. Register again."
-            )
+        if fault := self.fault():
+            raise InputError(fault)
 
-    def _probes_mm(self) -> np.ndarray:
-        fixed, moving = (space.volume_grid(image) for image in (self.inputs.fixed, self.inputs.moving))
-        mapped = space.mapped(
-            self.part("transform").GetTransformFromParent(), (fixed.corners_mm() + fixed.centre_mm) / 2
-        )
-        return np.vstack([mapped, fixed.corners_mm(), moving.corners_mm()])
+    def _probes_mm(self) -> list[float]:
+        fixed, transform = space.volume_grid(self.inputs.fixed), self.part("transform").GetTransformFromParent()
+        return space.mapped(transform, (fixed.corners_mm() + fixed.centre_mm) / 2).ravel().tolist()
 
 
 def all_results() -> list[Result]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import zlib
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from adaptreg.geometry.grid import Grid
 
 LABELMAP = "Binary labelmap"
 KIND_TAG = "RTROIInterpretedType"
+_LAYERS_REMEMBERED = 500
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Shape:
 
     def same_as(self, other: Shape) -> bool:
         return self.checksum == other.checksum and np.allclose(self.inside_mm or 0, other.inside_mm or 0, 0, 0.01)
+
+
+_measured: dict[int, dict[int, Shape]] = {}
+"""By the layer's time of change, which VTK never gives twice, and then by label."""
 
 
 def segments_of(contours: Node | None) -> dict[str, Node]:
@@ -46,32 +50,23 @@ def kind_of(segment: Node) -> str:
 
 
 def shapes_of(contours: Node | None) -> dict[str, Shape]:
-    """By segment ID."""
-    shapes, runs_of = {}, functools.cache(_runs)
+    """By segment ID. Only a layer that has changed is measured again."""
+    shapes = {}
     for identifier, segment in segments_of(contours).items():
         layer = segment.GetRepresentation(LABELMAP)
-        if layer is None or layer.IsEmpty() or layer.GetPointData().GetScalars() is None:
-            shapes[identifier] = Shape()
-        else:
-            runs, labels = runs_of(layer)
-            shapes[identifier] = _shape(runs[labels == segment.GetLabelValue()], labelmap_grid(layer))
+        filled = layer and not layer.IsEmpty() and layer.GetPointData().GetScalars()
+        shapes[identifier] = _shapes_in(layer).get(segment.GetLabelValue(), Shape()) if filled else Shape()
     return shapes
 
 
-def last_change(contours: Node | None) -> tuple[object, ...]:
-    """Differs after any edit, and costs nothing to ask for."""
-    layers = {key: segment.GetRepresentation(LABELMAP) for key, segment in segments_of(contours).items()}
-    return tuple((key, layer and layer.GetMTime()) for key, layer in layers.items())
-
-
-def copy_segment(contours: Node, identifier: str, into: Node) -> Node:
+def copy_segment(contours: Node, identifier: str, into: Node, as_identifier: str = "") -> Node:
     """Its own voxels only: Slicer's copy brings along those of the segments that share its layer."""
     segment, voxels = slicer.vtkSegment(), slicer.vtkOrientedImageData()
     segment.DeepCopyMetadata(contours.GetSegmentation().GetSegment(identifier))
     contours.GetBinaryLabelmapRepresentation(identifier, voxels)
     segment.SetLabelValue(1)
     segment.AddRepresentation(LABELMAP, voxels)
-    into.GetSegmentation().AddSegment(segment, identifier)
+    into.GetSegmentation().AddSegment(segment, as_identifier or identifier)
     return segment
 
 
@@ -82,9 +77,17 @@ def discard_voxels(copy: Node) -> None:
             layer.Initialize()
 
 
+def _shapes_in(layer: Node) -> dict[int, Shape]:
+    changed = layer.GetMTime()
+    if changed not in _measured:
+        if len(_measured) > _LAYERS_REMEMBERED:
+            _measured.clear()
+        (runs, labels), grid = _runs(layer), labelmap_grid(layer)
+        _measured[changed] = {label: _shape(runs[labels == label], grid) for label in np.unique(labels).tolist()}
+    return _measured[changed]
+
+
 def _shape(runs: np.ndarray, grid: Grid) -> Shape:
-    if not len(runs):
-        return Shape()
     # Whole numbers, counted from the first run, so that the choice does not depend on how the layer is cropped.
     first, lengths = np.array([*runs[0, :3], 0]), runs[:, 3]
     runs = runs - first

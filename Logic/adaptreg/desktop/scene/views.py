@@ -27,6 +27,13 @@ def available(result: Result, view: str) -> bool:
     return result.part(_NEEDS.get(view, view)) is not None
 
 
+def shows(result: Result) -> bool:
+    """Whether the views have the result's own image, and no other result's contours."""
+    others = (other.part("contours") for other in all_results() if other.node is not result.node)
+    backgrounds = {layers.GetBackgroundVolumeID() for layers in of_class("vtkMRMLSliceCompositeNode")}
+    return backgrounds == {result.inputs.fixed.GetID()} and not any(n and n.GetDisplayVisibility() for n in others)
+
+
 def hide_results() -> None:
     """Contours are drawn over whichever image is shown, so only those of the result under review may be visible."""
     overlays.clear()

@@ -11,6 +11,7 @@ from adaptreg.desktop.scene import to_files
 from adaptreg.desktop.scene.options import Options
 from adaptreg.desktop.scene.result import Result
 from adaptreg.desktop.scene.scans import dicom_source, scan_of
+from adaptreg.desktop.scene.segments import segments_of, shapes_of
 from adaptreg.desktop.tasks.task import Steps
 
 
@@ -22,7 +23,13 @@ def export(result: Result, fixed: Path, moving: Path | None, parent: Path, confi
     """
     result.check_intact()
     inputs, out = result.inputs, folder / "out"
-    arguments = ["export", "--out", out, "--report", to_files.write_json(folder / "report.json", result.report)]
+    segments, shapes = segments_of(result.part("contours")), shapes_of(result.part("contours"))
+    # The worker finds by name what the view cut off, and the user may have renamed a structure.
+    rows = [found | {"name": segments[key].GetName()} for key, found in result.findings.items() if key in segments]
+    findings = to_files.write_json(folder / "report.json", result.report | {"structures": rows})
+    arguments, notes = ["export", "--out", out, "--report", findings], []
+    if changed := [*result.edited(shapes), *(key for key in segments if key not in result.facts["delivered"])]:
+        notes.append(f"The report does not cover your edits to {', '.join(segments[k].GetName() for k in changed)}.")
     for role, source, image in (("fixed", fixed, inputs.fixed), ("moving", moving, inputs.moving)):
         if source:
             loaded = to_files.write_volume(folder / f"{role} image.nrrd", image, image)
@@ -40,7 +47,7 @@ def export(result: Result, fixed: Path, moving: Path | None, parent: Path, confi
     if moving:
         arguments += ["--transform", to_files.write_transform(folder / "transform.h5", result.part("transform"))]
     # Only its own file says whether a dose is in gray, so one from elsewhere is not sent to a planning system.
-    notes, planned = [], inputs.dose and dicom_source(inputs.dose)
+    planned = inputs.dose and dicom_source(inputs.dose)
     if (dose := result.part("dose")) and planned:
         arguments += [
             "--dose",

@@ -38,7 +38,7 @@ def load_dicom(source: Path, choices: dict[str, str], folder: Path) -> Steps:
 
 
 def load_patient(site: str, spacing_mm: float, folder: Path) -> Steps:
-    """Ends with the Inputs, and landmarks as rows of a fixed point and its true moving point."""
+    """Ends with the Inputs."""
     out = folder / "out"
     yield ["phantom", "--site", site, "--spacing", spacing_mm, "--out", out]
     patient = {"patient_name": f"Synthetic {site}", "patient_id": f"SYNTHETIC-{site.upper()}"}
@@ -47,9 +47,18 @@ def load_patient(site: str, spacing_mm: float, folder: Path) -> Steps:
         fixed = yield from _read_scan(new, out / "fixed.nrrd", f"Synthetic {site} MR", patient | {"modality": "MR"})
         belongings = yield from _read_belongings(new, out, moving)
         nodes.put_in_folder(patient["patient_name"], new.nodes)
-        landmarks = np.genfromtxt(out / "landmarks.csv", delimiter=",", names=True, encoding="utf-8-sig")
+    return Inputs(fixed, moving, **belongings)
+
+
+def load_patient_and_truth(site: str, spacing_mm: float, folder: Path) -> Steps:
+    """Ends with the Inputs, the true contours, and landmarks as rows of a fixed point and its true moving point."""
+    inputs = yield from load_patient(site, spacing_mm, folder)
+    truth = nodes.add("vtkMRMLSegmentationNode", f"{inputs.fixed.GetName()}: true contours", "truth")
+    from_files.read_contours(folder / "out/truth.seg.nrrd", truth)
+    truth.SetReferenceImageGeometryParameterFromVolumeNode(inputs.fixed)
+    landmarks = np.genfromtxt(folder / "out/landmarks.csv", delimiter=",", names=True, encoding="utf-8-sig")
     columns = [landmarks[f"{image}_{axis}"] for image in ("fixed", "moving") for axis in "xyz"]
-    return Inputs(fixed, moving, **belongings), np.column_stack(columns)
+    return inputs, truth, np.column_stack(columns)
 
 
 def _read_scan(new: nodes.NewNodes, path: Path, name: str, facts: dict[str, Any]) -> Steps:

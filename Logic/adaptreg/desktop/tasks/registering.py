@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from adaptreg.desktop.scene import from_files, nodes, space, to_files
+from adaptreg.desktop.scene import edits, fingerprints, from_files, nodes, space, to_files
 from adaptreg.desktop.scene.corrections import new_pairs_mm
 from adaptreg.desktop.scene.inputs import ROLES, Inputs
 from adaptreg.desktop.scene.options import Options
 from adaptreg.desktop.scene.overlays import copy_window
 from adaptreg.desktop.scene.result import RESULT, Result, results_on
 from adaptreg.desktop.scene.scans import scan_of
-from adaptreg.desktop.scene.segments import copy_segment, segments_of, shapes_of
+from adaptreg.desktop.scene.segments import shapes_of
 from adaptreg.desktop.tasks.task import Steps
 from adaptreg.errors import InputError
 from adaptreg.geometry.grid import apply_matrix
@@ -41,6 +41,7 @@ def register(method: str, inputs: Inputs, options: Options, folder: Path) -> Ste
     if obstacle := inputs.obstacle(options.different_patients):
         raise InputError(obstacle)
     start = space.matrix_between(inputs.fixed, inputs.moving)
+    facts = {"method": method, "corrected": [], "pairs_mm": [], "fingerprints": fingerprints.of_inputs(inputs)}
     arguments = yield from _write_inputs(method, inputs, options, folder)
     if start is not None and not space.is_identity(start):
         corners = space.volume_grid(inputs.fixed).corners_mm()
@@ -49,18 +50,20 @@ def register(method: str, inputs: Inputs, options: Options, folder: Path) -> Ste
     if options.stop_after:
         arguments += ["--stop-after", options.stop_after]
     yield arguments
-    return (yield from _load(inputs, options, {"method": method, "corrected": [], "pairs_mm": []}, folder / "out"))
+    return (yield from _load(inputs, options, facts, folder / "out"))
 
 
 def refine(earlier: Result, folder: Path) -> Steps:
     """Ends with a new Result, and keeps the earlier one. The corrections that led to that one still count."""
     earlier.check_intact(*ROLES)
     inputs, contours, facts = earlier.inputs, earlier.part("contours"), earlier.facts
+    lasting = {"method": facts["method"], "fingerprints": fingerprints.of_inputs(inputs)}
     arguments = yield from _write_inputs(facts["method"], inputs, earlier.options, folder)
     arguments += ["--correct", to_files.write_transform(folder / "transform.h5", earlier.part("transform"))]
     shapes = shapes_of(contours)
     corrected = {key: was["name"] for key, was in facts["delivered"].items() if was["name"] in facts["corrected"]}
-    corrected = {key: name for key, name in (corrected | earlier.edited(shapes)).items() if key in shapes}
+    corrected = {key: name for key, name in corrected.items() if key in shapes and shapes[key].volume_cc}
+    corrected |= edits.guiding(earlier, shapes)
     if corrected:
         path = to_files.write_contours(folder / "corrected contours.seg.nrrd", contours, inputs.fixed, corrected)
         arguments += ["--corrected-contours", path]
@@ -69,11 +72,9 @@ def refine(earlier: Result, folder: Path) -> Steps:
         np.savetxt(folder / "point pairs.csv", pairs_mm, "%.4f", ",", header=header, comments="")
         arguments += ["--point-pairs", folder / "point pairs.csv"]
     yield arguments
-    guidance = {"method": facts["method"], "corrected": list(corrected.values()), "pairs_mm": pairs_mm}
-    result = yield from _load(inputs, earlier.options, guidance, folder / "out")
-    for added in segments_of(earlier.part("contours")):
-        if added not in facts["delivered"]:
-            copy_segment(contours, added, result.part("contours"))
+    guidance = {"corrected": list(corrected.values()), "pairs_mm": pairs_mm}
+    result = yield from _load(inputs, earlier.options, lasting | guidance, folder / "out")
+    edits.carry_over(earlier, result, {key: shapes[key] for key in corrected})
     return result
 
 

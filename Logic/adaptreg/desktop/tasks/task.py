@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import qt
 import slicer
 
+from adaptreg.desktop.tasks import scratch
 from adaptreg.desktop.tasks.worker import Worker
 from adaptreg.errors import InputError
 
@@ -34,7 +33,7 @@ class Task:
         self.problem = ""
         self._worker, self._on_change = worker, on_change
         self._waiting = self._stepping = False
-        self._folder = Path(tempfile.mkdtemp(prefix="adaptreg-"))
+        self._folder = scratch.make()
         self._steps = steps(self._folder)
         self._closing = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *_: self.cancel())
         self._timer = qt.QTimer()
@@ -116,7 +115,7 @@ class Task:
         slicer.mrmlScene.RemoveObserver(self._closing)
         self._worker.stop()
         self._steps.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        scratch.remove(self._folder)
         self._tell()
         self._on_change = None
 
