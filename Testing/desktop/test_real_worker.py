@@ -5,7 +5,6 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
-from scipy.spatial import KDTree
 
 import dicom_samples
 from adaptreg.cli.main import run
@@ -37,10 +36,7 @@ def assert_same_as_command(result, out, case):
     wanted = [theirs.TransformPoint(point) for point in points.tolist()]
     np.testing.assert_allclose(through(result.part("transform"), points), wanted, atol=0.01)
     for name, mask in structures(out / "contours.seg.nrrd", case).items():
-        ours, wanted = voxels_mm(mask_of(result.part("contours"), name)), voxels_mm(mask)
-        shared = np.count_nonzero(KDTree(ours).query(wanted)[0] < 0.01)
-        # The scene's geometry differs from the files' in its last digits, which can tip a voxel on a surface.
-        assert len(ours) + len(wanted) - 2 * shared <= 2
+        assert same_points(voxels_mm(mask_of(result.part("contours"), name)), voxels_mm(mask)), name
 
 
 def test_an_oblique_scan_under_nested_parents_gives_the_commands_result(app, loaded, case, tmp_path):
