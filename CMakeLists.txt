@@ -20,6 +20,18 @@ endif()
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
 
+# An install takes only what is listed, so a list that differs from its folder stops the build.
+function(check_listed patterns)
+  file(GLOB_RECURSE present CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${patterns})
+  list(FILTER present EXCLUDE REGEX "\\.pyc$|/\\.")
+  set(missing ${ARGN})
+  list(REMOVE_ITEM missing ${present})
+  list(REMOVE_ITEM present ${ARGN})
+  if(missing OR present)
+    message(FATAL_ERROR "Not listed: [${present}]. Listed but missing: [${missing}].")
+  endif()
+endfunction()
+
 add_subdirectory(Logic)
 add_subdirectory(Resources)
 add_subdirectory(PatchRegNet)

@@ -12,18 +12,21 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 MODULES = ("DiffeoSwinReg", "PatchRegNet")
 
 
-@pytest.fixture(scope="module")
-def build(tmp_path_factory):
+def configure(source, folder):
+    """CMake's complaint, if it has one."""
     if not shutil.which("cmake"):
         pytest.skip("cmake is not installed")
-    folder = tmp_path_factory.mktemp("build")
     # Nothing is compiled, so CMake need not try the compilers.
-    options = [
-        f"-DSlicer_DIR={CHECKOUT / 'Testing/slicer_host'}",
-        "-DCMAKE_C_COMPILER_FORCED=1",
-        "-DCMAKE_CXX_COMPILER_FORCED=1",
-    ]
-    subprocess.run(["cmake", "-S", CHECKOUT, "-B", folder, *options], check=True, capture_output=True)
+    options = [f"-DSlicer_DIR={CHECKOUT / 'Testing/slicer_host'}"]
+    options += ["-DCMAKE_C_COMPILER_FORCED=1", "-DCMAKE_CXX_COMPILER_FORCED=1"]
+    done = subprocess.run(["cmake", "-S", source, "-B", folder, *options], capture_output=True, text=True)
+    return " ".join(done.stderr.split()) if done.returncode else ""
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    assert configure(CHECKOUT, folder) == ""
     subprocess.run(
         ["cmake", "--install", folder, "--prefix", folder / "Erweiterungen für Slicer"], check=True, capture_output=True
     )
@@ -49,6 +52,21 @@ def test_cmake_installs_every_file_and_registers_the_self_tests(build, installed
     assert all(f"py_{module}" in listed for module in MODULES)
 
 
+@pytest.mark.parametrize(
+    ("folder", "lost", "new"),
+    [
+        ("Logic", "adaptreg/networks/shipped/diffeoswin.safetensors", "adaptreg/quality/print.css"),
+        ("Resources", "UI/Panel.ui", "UI/New.ui"),
+    ],
+)
+def test_a_file_that_is_new_or_missing_stops_the_build(tmp_path, folder, lost, new):
+    for part in ("Logic", "Resources", *MODULES):
+        shutil.copytree(CHECKOUT / part, tmp_path / part, ignore=shutil.ignore_patterns("*.pyc"))
+    shutil.copy(CHECKOUT / "CMakeLists.txt", tmp_path)
+    (tmp_path / folder / lost).rename(tmp_path / folder / new)
+    assert f"Not listed: [{new}]. Listed but missing: [{lost}]." in configure(tmp_path, tmp_path / "build")
+
+
 def test_both_modules_pass_their_self_tests_from_the_flattened_install(installed, tmp_path):
     path = os.pathsep.join(filter(None, [str(CHECKOUT / "Testing"), os.environ.get("PYTHONPATH")]))
     command = [sys.executable, "-m", "slicer_host.run_installed", installed]
@@ -64,6 +82,14 @@ def test_the_self_test_fails_on_a_wrong_transform(app, replay):
     write_transform(replay.report_instead(lambda report: None) / "transform.h5", Transform())
     with pytest.raises(AssertionError, match="mean landmark error"):
         app.load(CHECKOUT / "PatchRegNet/PatchRegNet.py").PatchRegNetTest().runTest()
+
+
+def test_the_self_test_fails_on_wrong_contours_under_a_right_transform(app, replay, case):
+    shutil.copy(case / "patient/contours.seg.nrrd", replay.report_instead(lambda report: None))
+    test = app.load(CHECKOUT / "PatchRegNet/PatchRegNet.py").PatchRegNetTest()
+    test.spacing_mm = 4.0
+    with pytest.raises(AssertionError, match="Dice of"):
+        test.runTest()
 
 
 @pytest.mark.parametrize("module", MODULES)

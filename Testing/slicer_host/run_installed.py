@@ -17,7 +17,6 @@ def main(folder):
     assert Path(sys.modules["adaptreg"].__file__).is_relative_to(folder)
     for module in modules:
         ((test,),) = unittest.TestLoader().loadTestsFromModule(module)  # As CTest finds it.
-        test.spacing_mm = 4.0
         test.runTest()
         assert Screen(app, module.__name__).text("headlineLabel")
         app.reset()
