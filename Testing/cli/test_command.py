@@ -103,3 +103,8 @@ def test_the_bar_is_drawn_only_on_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     BarDisplay().progress("patches", 0.25)
     assert capsys.readouterr().err.strip() == "[######------------------]  25% patches"
+
+
+def test_an_empty_path_is_not_the_current_folder(capsys):
+    assert run(["register", "--fixed=a", "--moving=b", "--contours=", "--out=c"]) == 2
+    assert "--contours: the path is empty" in capsys.readouterr().err

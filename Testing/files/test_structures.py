@@ -6,7 +6,7 @@ from adaptreg.errors import InputError
 from adaptreg.files.images import ImageHeader, write_image
 from adaptreg.files.label_maps import label_map
 from adaptreg.files.segmentation import KIND_TAG, write_segmentation
-from adaptreg.files.structures import read_structures
+from adaptreg.files.structures import read_dose, read_structures
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.volume import Volume
 from job_samples import AWKWARD_NAMES, ball, centroid_mm, oblique_grid, structure, whole_mask
@@ -96,3 +96,11 @@ def test_contours_that_miss_their_image_are_refused(tmp_path):
     write_segmentation(tmp_path / "a.seg.nrrd", [structure("all", np.ones(GRID.shape, bool), GRID)], GRID)
     with pytest.raises(InputError, match="another image"):
         read_structures(tmp_path / "a.seg.nrrd", ImageHeader(tmp_path, GRID.box((50, 0, 0), (60, 9, 9))))
+
+
+@pytest.mark.parametrize(("value", "cause"), [(-1000, "a CT"), (0, "no dose"), (np.nan, "no dose")])
+def test_what_is_no_dose_is_refused(tmp_path, value, cause):
+    grid = oblique_grid()
+    write_image(tmp_path / "a.nrrd", Volume(np.full(grid.shape, value, np.float32), grid))
+    with pytest.raises(InputError, match=cause):
+        read_dose(tmp_path / "a.nrrd")

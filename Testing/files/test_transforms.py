@@ -55,3 +55,12 @@ def test_other_transforms_are_refused(tmp_path, transform, cause):
     sitk.WriteTransform(transform, tmp_path / "a.h5")
     with pytest.raises(InputError, match=cause):
         read_transform(tmp_path / "a.h5")
+
+
+def test_a_damaged_field_and_a_folder_are_refused(tmp_path):
+    transform = wavy_transform(oblique_grid())
+    transform.spline.coefficients_mm[0, 3, 3, 3] = np.nan
+    write_transform(tmp_path / "a.h5", transform)
+    for path, cause in ((tmp_path / "a.h5", "not numbers"), (tmp_path, "a folder")):
+        with pytest.raises(InputError, match=cause):
+            read_transform(path)

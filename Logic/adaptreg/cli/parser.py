@@ -13,8 +13,15 @@ from adaptreg.settings import DEVICES, METHODS, STAGES
 _STAGES = STAGES[METHODS[0]]
 
 
+def _location(text: str) -> Path:
+    """A script's unset variable would otherwise mean the current folder, with whoever's files are in it."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
 def _path(purpose: str) -> dict[str, Any]:
-    return {"type": Path, "metavar": "PATH", "help": purpose}
+    return {"type": _location, "metavar": "PATH", "help": purpose}
 
 
 def _flag(purpose: str) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from adaptreg.geometry.volume import Volume
 if TYPE_CHECKING:
     from adaptreg.files.dicom.dose import Dose
 
+_AIR_HU = -900
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedDose:
@@ -64,6 +66,10 @@ def read_dose(
         dose = LoadedDose(found.volume, found)
     else:
         volume = volumes.read_volume(path)
+        if is_segmentation(volumes.read_header(path)) or (volume.values <= _AIR_HU).any():
+            raise InputError(f"{path}: a segmentation or a CT, by the look of it; expected a dose")
+        if not (volume.values > 0).any():
+            raise InputError(f"{path}: holds no dose above zero")
         dose = LoadedDose(Volume(volume.values.astype(np.float32, copy=False), volume.grid))
     if planned_on and not _touches(planned_on, dose.volume.grid.corners_mm()):
         raise InputError(f"{path}: the dose lies outside {planned_on.path}; was it planned on another image?")

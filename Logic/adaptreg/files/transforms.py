@@ -33,8 +33,10 @@ def write_transform(path: Path | str, transform: Transform) -> None:
 
 def read_transform(path: Path | str) -> Transform:
     """Any linear transform, or a cubic B-spline followed by linear ones, which is what `write_transform` writes."""
+    if existing(path).is_dir():
+        raise InputError(f"{path}: a folder; expected a file, such as the transform.h5 of a result")
     try:
-        whole = sitk.CompositeTransform(sitk.ReadTransform(str(existing(path))))
+        whole = sitk.CompositeTransform(sitk.ReadTransform(str(path)))
     except RuntimeError:
         raise InputError(f"{path}: not an ITK transform file, or damaged") from None
     whole.FlattenTransform()
@@ -47,7 +49,9 @@ def read_transform(path: Path | str) -> Transform:
     for part in parts:
         origin, *tips = np.array([part.TransformPoint(point) for point in np.eye(4, 3, -1).tolist()])
         linear = linear @ np.vstack([np.column_stack([*(tips - origin), origin]), [0, 0, 0, 1]])
-    if not np.isfinite(linear).all() or np.linalg.det(linear) < 1e-6:
+    if not np.isfinite(linear).all() or (spline and not spline.coefficients_mm.isfinite().all()):
+        raise InputError(f"{path}: the transform is damaged: some of its values are not numbers")
+    if np.linalg.det(linear) < 1e-6:
         raise InputError(f"{path}: the transform mirrors or flattens the image")
     return Transform(linear, spline)
 

@@ -17,7 +17,7 @@ from adaptreg.files.packed import unpacked
 from adaptreg.files.text import existing
 from adaptreg.geometry.volume import Volume
 
-SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd")
+SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".nhdr", ".mha", ".mhd", ".hdr")
 _GIPL_HEADER_BYTES = 256
 
 

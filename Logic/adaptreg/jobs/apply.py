@@ -68,7 +68,8 @@ def apply(
             solids = [structure for structure in delivery.structures if structure.occupancy or structure.share_cut_off]
             if solids and not any(structure.occupancy for structure in solids):
                 raise InputError(f"{contours}: nothing of it lands on {onto}; check the direction, and --inverse")
-            notes += [f"{s.name}: {s.share_cut_off:.0%} is cut off by the view." for s in solids if s.share_cut_off]
+            shares = ((s.name, max(s.share_cut_off, 0.01)) for s in solids if s.share_cut_off)
+            notes += [f"{name}: {share:.0%} is cut off by the view." for name, share in shares]
             steps.begin("write")
             if target.dicom and saved.verdict == "fail" and not export_failed:
                 notes.append(WITHHELD)

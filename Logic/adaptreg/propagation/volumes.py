@@ -78,7 +78,7 @@ def _reachable(source: Volume, target_to_source: Transform, onto: Grid) -> Volum
 
 
 def _mapper(transform: Transform, onto: Grid) -> Callable[[Grid], torch.Tensor]:
-    """`map_grid` for parts of `onto`. Inside its domain a spline can hold the linear part too, which saves two passes."""
+    """`map_grid` for parts of `onto`. Inside its domain a spline can hold the linear part too, which is faster."""
     if (spline := transform.spline) is None:
         return transform.map_grid
     corners = spline.grid.to_index(onto.corners_mm())
