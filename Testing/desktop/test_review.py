@@ -128,6 +128,7 @@ def test_deleting_parts_of_a_result_breaks_nothing(app, registered):
     slicer.mrmlScene.RemoveNode(result.part("transform"))
     app.run_events()
     assert not registered["reviewSection"].isVisible()
+    assert not slicer.mrmlScene.IsNodePresent(result.node), "its hidden record of the patient goes too"
 
 
 def test_the_other_module_shows_the_same_result(app, registered):

@@ -24,6 +24,7 @@ from adaptreg.desktop.panel.structures_section import StructuresSection
 from adaptreg.desktop.scene import overlays, segments, views
 from adaptreg.desktop.scene.inputs import Inputs
 from adaptreg.desktop.scene.nodes import Node
+from adaptreg.desktop.scene.result import forget_deleted_results
 from adaptreg.desktop.tasks import requirements, scratch
 from adaptreg.desktop.tasks.loading import load_patient
 from adaptreg.errors import InputError
@@ -89,6 +90,7 @@ class Panel:
     def refresh(self) -> None:
         if not self._open or slicer.mrmlScene.IsBatchProcessing():
             return
+        forget_deleted_results()
         session, parameters = self.session, self.session.parameters
         busy = session.task is not None
         # A running task adds its nodes one by one; they count once it is done.

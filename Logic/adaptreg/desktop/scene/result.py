@@ -11,7 +11,7 @@ import numpy as np
 
 from adaptreg.desktop.scene import fingerprints, space
 from adaptreg.desktop.scene.inputs import ROLES, Inputs
-from adaptreg.desktop.scene.nodes import ROLE, Node, of_class
+from adaptreg.desktop.scene.nodes import ROLE, Node, of_class, remove
 from adaptreg.desktop.scene.options import Options
 from adaptreg.desktop.scene.segments import Shape, segments_of, shapes_of
 from adaptreg.errors import InputError
@@ -114,9 +114,17 @@ class Result:
 
 def all_results() -> list[Result]:
     """Oldest first, without those that are half loaded, or whose image or transform has been deleted."""
+    return [result for result in _recorded() if result.part("transform") and result.inputs.fixed]
+
+
+def forget_deleted_results() -> None:
+    """The hidden node names the patient, and the user cannot see it to delete it."""
+    remove(result.node for result in _recorded() if not (result.part("transform") or result.part("contours")))
+
+
+def _recorded() -> list[Result]:
     nodes = [node for node in of_class("vtkMRMLScriptedModuleNode") if node.GetAttribute(ROLE) == RESULT]
-    results = [Result(node) for node in nodes if node.GetParameter("Facts")]
-    return [result for result in results if result.part("transform") and result.inputs.fixed]
+    return [Result(node) for node in nodes if node.GetParameter("Facts")]
 
 
 def results_on(fixed: Node) -> list[Result]:
