@@ -1,4 +1,5 @@
 import gzip
+import locale
 import struct
 
 import numpy as np
@@ -143,6 +144,13 @@ def test_the_last_voxels_are_missed_in_any_format(tmp_path, suffix, packed):
     voxels.write_bytes(voxels.read_bytes()[:-20])
     with pytest.raises(InputError, match="cut short"):
         read_image(path)
+
+
+def test_reading_leaves_the_locale_alone(tmp_path):
+    sitk.WriteImage(to_itk(noise()), tmp_path / "a.vtk")
+    before = locale.setlocale(locale.LC_ALL)
+    read_image(tmp_path / "a.vtk")
+    assert locale.setlocale(locale.LC_ALL) == before
 
 
 def test_half_a_pair_and_a_tiff_stack_are_refused(tmp_path):

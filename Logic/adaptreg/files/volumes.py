@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 from adaptreg.errors import InputError
 from adaptreg.files import nifti
-from adaptreg.files.itk import grid_of
+from adaptreg.files.itk import grid_of, locale_kept
 from adaptreg.files.limits import check_size
 from adaptreg.files.packed import unpacked
 from adaptreg.files.text import existing
@@ -28,7 +28,8 @@ def read_header(path: Path) -> sitk.ImageFileReader:
     header = sitk.ImageFileReader()
     header.SetFileName(str(path))
     try:
-        header.ReadImageInformation()
+        with locale_kept():
+            header.ReadImageInformation()
     except RuntimeError as error:
         cause = "its axes are not perpendicular" if "orthonormal" in str(error) else "not an image file, or damaged"
         raise InputError(f"{path}: {cause}") from None
@@ -50,7 +51,8 @@ def read_header(path: Path) -> sitk.ImageFileReader:
 
 def read_pixels(path: Path, header: sitk.ImageFileReader) -> sitk.Image:
     try:
-        return header.Execute()
+        with locale_kept():
+            return header.Execute()
     except RuntimeError as error:
         if "allocate" in str(error):
             raise MemoryError from None
