@@ -9,7 +9,16 @@ import slicer
 from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.volume import Volume
 from adaptreg.propagation.rules import Rule
-from slicer_host.staging import as_if_from_dicom, draw, load, mask_of, put_under, same_points, voxels_mm
+from slicer_host.staging import (
+    as_if_from_dicom,
+    draw,
+    load,
+    mask_of,
+    put_under,
+    same_points,
+    visible_contours,
+    voxels_mm,
+)
 
 
 def nudge(contours, name):
@@ -130,12 +139,22 @@ def test_the_segment_editor_moves_on_to_the_result_that_is_shown(app, passed):
     assert editor.GetSegmentationNode() is passed.state.result.part("contours")
 
 
-def test_coming_back_to_the_panel_puts_the_contours_on_their_own_scan(app, passed, loaded):
+def test_coming_back_or_clicking_a_structure_puts_the_contours_on_their_own_scan(app, passed, loaded):
     layers = app.core.slices["Red"].GetSliceCompositeNode()
     app.select("Data")
     layers.SetBackgroundVolumeID(loaded[1].GetID())
     app.select("PatchRegNet")
     assert layers.GetBackgroundVolumeID() == loaded[0].GetID()
+    layers.SetBackgroundVolumeID(loaded[1].GetID())
+    passed.click_row("structuresTable", "GTV")
+    assert layers.GetBackgroundVolumeID() == loaded[0].GetID()
+
+
+def test_a_second_structure_set_of_the_plan_is_not_drawn_among_the_carried_contours(screen, case):
+    load(case / "patient/contours.seg.nrrd", "Second plan")
+    screen.app.run_events()
+    screen.click("registerButton")
+    assert visible_contours() == [screen.state.result.part("contours")]
 
 
 def test_yesterdays_carried_contours_are_not_taken_for_the_plans(app, passed, loaded, case):

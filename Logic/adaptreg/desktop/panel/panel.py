@@ -37,7 +37,8 @@ class Panel:
     def __init__(self, flavour: Flavour, parameter_node: Callable[[], Node]) -> None:
         self.session = session = Session(flavour, parameter_node, self.refresh)
         self.widget = session.widget
-        self._review, structures = ReviewSection(session), StructuresSection(session)
+        self._review = ReviewSection(session)
+        structures = StructuresSection(session, self._review)
         self._correct, self._export = CorrectSection(session, self._review, structures), ExportSection(session)
         self._sections: list[Any] = [ScansSection(session), RulesSection(session), AdvancedSection(session)]
         self._sections += [RegisterSection(session), self._review, structures, self._correct, self._export]
@@ -57,9 +58,7 @@ class Panel:
     def enter(self) -> None:
         self._open = True
         self.refresh()
-        result = self.session.state.result
-        if result and not views.shows(result):  # Another module has put something else beside this verdict.
-            self._review.show("after")
+        self._review.restore()
 
     def exit(self) -> None:
         self._correct.stop_pair()

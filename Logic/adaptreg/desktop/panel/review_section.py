@@ -63,6 +63,12 @@ class ReviewSection:
         ui.captionLabel.text = wording.CAPTIONS[view].format(**names)
         views.show(result, view, fade)
 
+    def restore(self) -> None:
+        """Loading a scan, or another module, may have put something else beside this verdict."""
+        result = self._session.state.result
+        if result and not views.shows(result):
+            self.show("after")
+
     def _follow(self, state: State) -> None:
         """The views show the result that the panel describes, and no other."""
         self._shown = state.result and state.result.node

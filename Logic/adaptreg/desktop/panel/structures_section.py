@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptreg.desktop.panel import wording
+from adaptreg.desktop.panel.review_section import ReviewSection
 from adaptreg.desktop.panel.session import Session, State
 from adaptreg.desktop.panel.tables import Cell, Table
 from adaptreg.desktop.scene import edits, views
@@ -32,8 +33,8 @@ class _Row:
 
 
 class StructuresSection:
-    def __init__(self, session: Session) -> None:
-        self._session, self._ui = session, session.ui
+    def __init__(self, session: Session, review: ReviewSection) -> None:
+        self._session, self._ui, self._review = session, session.ui, review
         self._table = Table(self._ui.structuresTable, stretched_column=0)
         self._rows: list[_Row] = []
         self.selected = ""
@@ -54,6 +55,7 @@ class StructuresSection:
         state = self._session.state
         self.selected = self._rows[self._ui.structuresTable.currentRow()].segment_id
         if state.result and (contours := state.result.part("contours")):
+            self._review.restore()
             views.highlight(contours, self.selected)
             if inside_mm := state.shapes[self.selected].inside_mm:
                 views.jump_to(contours, inside_mm)

@@ -44,7 +44,11 @@ def hide_results() -> None:
 
 def show(result: Result, view: str, fade: float = 0.5) -> None:
     hide_results()
-    for node in (result.inputs.contours, result.inputs.points):
+    # Another structure set of the planning scan would pass for carried contours.
+    foreign = [
+        n for n in of_class("vtkMRMLSegmentationNode") if n.GetNodeReference(DRAWN_ON) is not result.inputs.fixed
+    ]
+    for node in (*foreign, result.inputs.contours, result.inputs.points):
         _set_visible(node, False)
     for role in ("contours", "points", "pairs"):
         _set_visible(result.part(role), view in ("after", "fade") or (role == "contours" and view in _BANDS))
