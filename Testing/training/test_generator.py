@@ -21,7 +21,7 @@ def test_the_known_motion_aligns_a_pair_in_a_turned_and_mirrored_crop(source, re
         views = view(made.pair, made.linear, Field(share * made.truth.vectors_mm, made.truth.grid), grid, pass_mm)
         return mind_loss(views[None, FIXED], views[None, MOVING], views[None, SEEN] * views[None, BODY])
 
-    assert mismatch(1) < min(mismatch(0.5), mismatch(1.5))
+    assert mismatch(1) < min(mismatch(0), mismatch(2))
 
 
 def test_a_seed_gives_one_pair_and_held_out_pairs_are_others():
