@@ -1,16 +1,22 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from adaptreg.errors import InputError
+from adaptreg.files.images import read_image
+from adaptreg.geometry.grid import apply_matrix
+from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.sampling import as_float_tensor, grid_points
 from adaptreg.geometry.spline import Spline
 from adaptreg.geometry.transform import Transform
+from adaptreg.geometry.volume import Volume
 from adaptreg.methods import pipeline
-from adaptreg.phantoms.patient import make_patient
+from adaptreg.phantoms.patient import View, make_patient
+from adaptreg.quality.metrics import landmark_errors_mm
 from adaptreg.settings import STAGES, Settings
 from adaptreg.stages.estimate import Guidance
 
@@ -29,11 +35,12 @@ def registered(request):
     return patient, pipeline.run(patient.fixed, patient.moving, Settings(request.param))
 
 
-def test_each_stage_lowers_the_error(registered):
+def test_the_stages_cut_the_linear_fits_error(registered):
     patient, result = registered
     assert tuple(stage.name for stage in result.stages) == STAGES[result.settings.method]
     errors = [error_mm(patient, stage.fixed_to_moving) for stage in result.stages]
-    assert errors == sorted(errors, reverse=True)
+    assert max(errors[1:]) < 0.8 * errors[0]
+    assert errors[-1] == min(errors)
     assert errors[-1] < 0.5 * errors[0]
 
 
@@ -112,3 +119,34 @@ for method in ("patchregnet", "diffeoswin"):
 assert not {"torch._dynamo", "sympy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_each_stage_lowers_the_error_on_a_benchmark_case(shared_data):
+    cases = shared_data / "cases"
+    fixed, moving = (read_image(cases / f"scans/{name}.nii.gz").volume for name in ("neck_mr_1", "neck_ct"))
+    marks = np.loadtxt(cases / "neck_ct_mr_1/landmarks.csv", delimiter=",", skiprows=1)
+    stages = pipeline.run(fixed, moving).stages
+    errors = [landmark_errors_mm(stage.fixed_to_moving, marks[:, :3], marks[:, 3:]).mean() for stage in stages]
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < 1.7
+
+
+@pytest.mark.parametrize(
+    ("fixed", "moving", "view"),
+    [
+        ("ct", "t1", View()),
+        ("t2", "ct", View(extent_mm=(420, 320, 130))),
+        ("ct", "fat_suppressed", View(slice_mm=6.0)),
+        ("ct", "ct", View(extent_mm=(420, 320, 160), centre_mm=(0, 0, 30))),
+    ],
+    ids=["t1", "t2 that sees a part", "fat-suppressed", "ct with open lungs"],
+)
+def test_one_set_of_liver_weights_serves_every_contrast_from_60_mm_apart(fixed, moving, view):
+    contrasts = {"fixed_contrast": fixed, "moving_contrast": moving}
+    patient = make_patient("abdomen", 7, spacing_mm=3.5, fixed_view=view, **contrasts)
+    away, grid = rigid_matrix((0, 0, 0), (0, 0, 60)), patient.moving.grid
+    moved = Volume(patient.moving.values, replace(grid, origin_mm=apply_matrix(away, grid.origin_mm)))
+    found = pipeline.run(patient.fixed, moved, Settings("diffeoswin")).fixed_to_moving
+    points = patient.body_points_mm(12.0)
+    errors = landmark_errors_mm(found, points, apply_matrix(away, patient.true_moving_points(points)))
+    assert np.median(errors) < 3.5

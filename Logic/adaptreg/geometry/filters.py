@@ -19,6 +19,8 @@ _BLOCK_COLUMNS = 32
 def along_axes(values: Tensor, matrices: Sequence[Matrix | None]) -> Tensor:
     """Multiply the i, j and k axes by one (new length, old length) matrix each. None leaves an axis as it is."""
     given = {axis: matrix for axis, matrix in enumerate(matrices) if matrix is not None}
+    if not given:
+        return values.clone()
     # Shrinking first and growing last keeps the intermediate results small.
     for axis in sorted(given, key=lambda a: given[a].shape[0] / given[a].shape[1]):
         parts = [
@@ -36,9 +38,9 @@ def _blocks(matrix: Matrix) -> list[tuple[int, Matrix]]:
         return [(0, matrix)]
     blocks: list[tuple[int, Matrix]] = []
     for rows in np.array_split(matrix, count):
-        used = rows.any(0)
-        first = int(used.argmax())
-        blocks.append((first, rows[:, first : len(used) - used[::-1].argmax()]))
+        used = np.flatnonzero(rows.any(0))
+        first, last = (int(used[0]), int(used[-1])) if len(used) else (0, 0)
+        blocks.append((first, rows[:, first : last + 1]))
     return blocks
 
 
@@ -68,4 +70,4 @@ def smooth(values: Tensor, sigma_voxels: ArrayLike) -> Tensor:
     """A Gaussian blur, with one sigma or one for each of i, j and k."""
     sigmas = np.broadcast_to(sigma_voxels, 3)
     matrices = [gaussian_matrix(values.shape[-1 - a], sigma) if sigma else None for a, sigma in enumerate(sigmas)]
-    return along_axes(values, matrices) if sigmas.any() else values.clone()
+    return along_axes(values, matrices)

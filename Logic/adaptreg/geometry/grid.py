@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class Grid:
         matrix[:3, :3], matrix[:3, 3] = self.direction * self.spacing_mm, self.origin_mm
         return matrix
 
-    @property
+    @cached_property
     def mm_to_index(self) -> np.ndarray:
         return np.linalg.inv(self.index_to_mm)
 

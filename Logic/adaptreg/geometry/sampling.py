@@ -14,7 +14,7 @@ Device = torch.device | str
 
 
 def as_float_tensor(values: np.ndarray, device: Device = "cpu") -> Tensor:
-    return torch.from_numpy(np.require(values, np.float32, "CW")).to(device)
+    return torch.from_numpy(np.require(values, np.float32, ["C", "W"])).to(device)
 
 
 def through_matrix(matrix: np.ndarray | Tensor, points: Tensor) -> Tensor:
@@ -77,7 +77,8 @@ def resample(values: Tensor, grid: Grid, onto: Grid, average: bool = False) -> T
     matrices = {}
     for axis, (partner, positions) in enumerate(axes):
         width = max(1.0, 0.75 * onto.spacing_mm[axis] / grid.spacing_mm[partner]) if average else 1.0
-        matrices[partner] = tent_matrix(positions, grid.size[partner], width)
+        unchanged = len(positions) == grid.size[partner] and np.allclose(positions, range(len(positions)), 0, 1e-6)
+        matrices[partner] = None if unchanged else tent_matrix(positions, grid.size[partner], width)
     return in_axis_order(along_axes(values, [matrices[a] for a in range(3)]), [partner for partner, _ in axes])
 
 

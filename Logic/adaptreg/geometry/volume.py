@@ -30,6 +30,6 @@ class Volume:
         slices = np.flatnonzero(self.values.any(axis=(1, 2)))
         if not len(slices):
             return self.box((0, 0, 0), (1, 1, 1))
-        shadow = self.values[slices[0] : slices[-1] + 1].any(axis=0)
+        shadow = np.asarray(self.values[slices[0] : slices[-1] + 1].any(axis=0))
         used = [np.flatnonzero(shadow.any(axis=0)), np.flatnonzero(shadow.any(axis=1)), slices]
         return self.box([u[0] for u in used], [u[-1] + 1 for u in used])

@@ -8,7 +8,7 @@ from adaptreg.methods.registration import Stage
 from adaptreg.networks.swin_stage import run_swin
 from adaptreg.networks.weights import LoadedNetwork
 from adaptreg.stages.linear import fit_linear
-from adaptreg.stages.refinement import refine
+from adaptreg.stages.refinement import SLIDING, refine
 from adaptreg.stages.wall import fit_wall
 
 
@@ -16,5 +16,5 @@ def stages(network: LoadedNetwork | None) -> dict[str, Stage]:
     return {
         "linear": lambda pair, estimate: fit_wall(pair, fit_linear(pair, estimate)),
         **({"network": partial(run_swin, loaded=network)} if network else {}),
-        "refinement": refine,
+        "refinement": partial(refine, rounds=SLIDING),
     }

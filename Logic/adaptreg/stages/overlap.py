@@ -36,7 +36,7 @@ class Overlap:
 def overlap(pair: Pair, transform: Transform, spacing_mm: float) -> Overlap | None:
     level = pair.fixed.at(spacing_mm)
     whole = Grid(
-        np.array(level.grid.size) // 2, [2 * spacing_mm] * 3, level.grid.to_mm([0.5] * 3), level.grid.direction
+        np.array(level.grid.size) // 2, 2 * level.grid.spacing_mm, level.grid.to_mm([0.5] * 3), level.grid.direction
     )
     counted = smooth(resample(level.body, level.grid, whole), _RIM_MM / whole.spacing_mm) > 0.2
     counted &= inside(_well_seen(pair.fixed.image.grid, spacing_mm), grid_points(whole, pair.device))

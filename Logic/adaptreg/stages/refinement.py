@@ -17,7 +17,6 @@ from adaptreg.stages.scan import Pair
 from adaptreg.stages.smoothness import Smoothness
 
 _DIFFUSION_PER_BENDING = 0.0007
-_GIVE_PER_MM = 0.04
 
 
 @dataclass(frozen=True)
@@ -25,15 +24,19 @@ class Round:
     spacing_mm: float
     knots_mm: float
     bending: float
-    steps: int
+    give_per_mm: float
+    """The bend past which the penalty eases. Lower lets tissue slide."""
+    steps: int = 5
 
 
-ROUNDS = (Round(4.0, 16.0, 210.0, 5), Round(3.0, 10.0, 140.0, 5), Round(2.0, 6.0, 140.0, 5))
+FIRM = (Round(4.0, 16.0, 210.0, 0.04), Round(3.0, 10.0, 140.0, 0.04), Round(2.0, 6.0, 140.0, 0.04))
+# No coarse round: its wide knots would smooth away the sliding that the network found.
+SLIDING = (Round(3.0, 8.0, 140.0, 0.01), Round(2.0, 6.0, 110.0, 0.01, steps=6))
 
 
-def refine(pair: Pair, estimate: Estimate) -> Estimate:
+def refine(pair: Pair, estimate: Estimate, rounds: tuple[Round, ...] = FIRM) -> Estimate:
     start = transform = estimate.fixed_to_moving.to(pair.device)
-    for plan in ROUNDS:
+    for plan in rounds:
         transform = _improve(pair, transform, plan)
     if transform is start:
         return replace(estimate, notes=(*estimate.notes, "The refinement did nothing: the scans overlap too little."))
@@ -56,7 +59,7 @@ def _improve(pair: Pair, transform: Transform, plan: Round) -> Transform:
     # From here on vectors are in voxels, along the grid's axes.
     voxels_to_mm = as_float_tensor(knots.direction * voxel_mm, device)
     bending = plan.bending * voxel_mm**2
-    smoothness = Smoothness(knots, bending, bending * _DIFFUSION_PER_BENDING, device, _GIVE_PER_MM / voxel_mm)
+    smoothness = Smoothness(knots, bending, bending * _DIFFUSION_PER_BENDING, device, plan.give_per_mm / voxel_mm)
     before_mm = Spline.through(transform.displacement_on(knots, device), knots).coefficients_mm
     before = torch.tensordot(voxels_to_mm.T / voxel_mm**2, before_mm, 1)
     change = torch.zeros_like(before)

@@ -49,7 +49,9 @@ class Scan:
         self.grid = whole.box(low, high)
         """The patient and a margin, at the working voxel size, parallel to the image."""
         cropped = values[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
-        self._levels = {(WORK_SPACING_MM,) * 3: self._level(self._toned(cropped), self.grid)}
+        self._levels: dict[tuple[float, ...], Level] = {
+            (WORK_SPACING_MM,) * 3: self._level(self._toned(cropped), self.grid)
+        }
 
     def at(self, spacing_mm: ArrayLike = WORK_SPACING_MM) -> Level:
         spacing = tuple(float(s) for s in np.broadcast_to(spacing_mm, 3))

@@ -29,7 +29,7 @@ def rough_starts(pair: Pair) -> np.ndarray:
         next_fast_len(int(max(a, b) + 0.7 * min(a, b)), True) for a, b in zip(largest, moving_grid.shape, strict=True)
     ]
     moving_spectrum = torch.fft.rfftn(moving_edges, shape)
-    starts = []
+    starts: list[np.ndarray] = []
     for turn, (edges, grid) in zip(turns, views, strict=True):
         spectrum = torch.fft.rfftn(edges, shape).conj()
         product = torch.fft.irfftn((spectrum[:-2] * moving_spectrum[:-2]).sum(0), shape)

@@ -25,11 +25,12 @@ _WALL_DEPTH_MM = 32.0
 _SPINE_DEPTH_MM, _SPINE_HALF_WIDTH_MM = 90.0, 28.0
 _SHIFTS_MM = (0.0, -14.0, 14.0, -28.0, 28.0)
 _FARTHEST_MM = 45.0
+_LEAST_INFORMATION = 0.2
 _SAMPLES = 5000
 
 
 def fit_wall(pair: Pair, estimate: Estimate) -> Estimate:
-    """The linear fit stays as it is where the scans share too little wall."""
+    """The linear fit stays as it is where the scans share too little wall, or where the two walls do not match."""
     level, linear = pair.fixed.at(FIT_SPACING_MM), estimate.fixed_to_moving.linear
     starts = np.stack([rigid_matrix((0, 0, 0), (0, 0, shift)) @ linear for shift in _SHIFTS_MM])
     points = samples_in(_wall(level), level.grid, 3 * _SAMPLES)
@@ -40,7 +41,8 @@ def fit_wall(pair: Pair, estimate: Estimate) -> Estimate:
     batch = points[:_SAMPLES].expand(len(starts), -1, -1)
     fits = fit_rigid_batch(batch, pair.fixed.sample(batch, FIT_SPACING_MM), pair.moving, FIT_SPACING_MM, starts, 16)
     best = fits.matrices[(fits.information * fits.share_seen).argmax()]
-    if np.linalg.norm(apply_matrix(best - linear, points.cpu().numpy()), axis=1).mean() > _FARTHEST_MM:
+    moved_mm = np.linalg.norm(apply_matrix(best - linear, points.cpu().numpy()), axis=1).mean()
+    if moved_mm > _FARTHEST_MM or fits.information.max() < _LEAST_INFORMATION:
         return estimate
     return replace(estimate, fixed_to_moving=Transform(best))
 
