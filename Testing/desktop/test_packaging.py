@@ -72,6 +72,7 @@ def test_both_modules_pass_their_self_tests_from_the_flattened_install(installed
     command = [sys.executable, "-m", "slicer_host.run_installed", installed]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    print(done.stdout)
     assert done.stdout.count("Passed: the mean landmark error fell") == len(MODULES)
 
 
@@ -88,7 +89,7 @@ def test_the_self_test_fails_on_wrong_contours_under_a_right_transform(app, repl
     shutil.copy(case / "patient/contours.seg.nrrd", replay.report_instead(lambda report: None))
     test = app.load(CHECKOUT / "PatchRegNet/PatchRegNet.py").PatchRegNetTest()
     test.spacing_mm = 4.0
-    with pytest.raises(AssertionError, match="Dice of"):
+    with pytest.raises(AssertionError, match="against the true contour"):
         test.runTest()
 
 

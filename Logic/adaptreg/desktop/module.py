@@ -116,6 +116,8 @@ class SelfTest(ScriptedLoadableModuleTest):
     spacing_mm = 2.0
     """The voxel size, and so also the tolerance. That and the Dice are TG-132's."""
     least_dice = 0.8
+    least_cc_for_dice = 10.0
+    """A smaller structure can miss that Dice with an error of one voxel, so its surface distance alone judges it."""
 
     def runTest(self) -> None:
         self.test_known_motion_is_recovered()
@@ -125,12 +127,14 @@ class SelfTest(ScriptedLoadableModuleTest):
 
         self.delayDisplay("Registering the synthetic patient")
         scores = score(self.logic_class(), self.spacing_mm)
-        before, after, worst = scores.error_before_mm, scores.error_mm, min(scores.dice, key=scores.dice.__getitem__)
+        before, after, contours = scores.error_before_mm, scores.error_mm, scores.contours
         self.assertLess(after, min(self.spacing_mm, before / 3), "mean landmark error, in mm")
-        self.assertGreaterEqual(scores.dice[worst], self.least_dice, f"Dice of {worst} with the true contour")
+        for name, match in contours.items():
+            self.assertLess(match.surface_mm, self.spacing_mm, f"{name} against the true contour: surface distance")
+            if match.volume_cc >= self.least_cc_for_dice:
+                self.assertGreaterEqual(match.dice, self.least_dice, f"{name} against the true contour: Dice")
         self.assertGreater(scores.least_jacobian, 0, "the field is folded")
         self.assertNotEqual(scores.verdict, "fail")
-        self.delayDisplay(
-            f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm, "
-            f"and the lowest Dice is {scores.dice[worst]:.2f} ({worst})"
-        )
+        rows = (f"{name}: Dice {match.dice:.2f}, surface {match.surface_mm:.1f} mm" for name, match in contours.items())
+        headline = f"Passed: the mean landmark error fell from {before:.1f} mm to {after:.1f} mm"
+        self.delayDisplay("\n".join([headline, *rows]))

@@ -8,15 +8,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import slicer
+from scipy.ndimage import binary_erosion
+from scipy.spatial import KDTree
 from vtk.util.numpy_support import vtk_to_numpy
 
 from adaptreg.desktop.scene import space
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.segments import LABELMAP, segments_of
 from adaptreg.desktop.tasks.loading import load_patient_and_truth
+from adaptreg.geometry.volume import Volume
 
 if TYPE_CHECKING:
     from adaptreg.desktop.module import Logic
+
+
+@dataclass(frozen=True)
+class Match:
+    volume_cc: float
+    dice: float
+    surface_mm: float
+    """The mean distance between the two surfaces, both ways."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,7 @@ class Scores:
     error_before_mm: float
     error_mm: float
     """Both are means over all the landmarks."""
-    dice: dict[str, float]
+    contours: dict[str, Match]
     least_jacobian: float
 
 
@@ -35,19 +46,29 @@ def score(logic: Logic, spacing_mm: float) -> Scores:
     fixed_mm, moving_mm = np.hsplit(landmarks_mm, 2)
     found_mm = space.mapped(result.part("transform").GetTransformFromParent(), fixed_mm)
     before, after = (float(np.linalg.norm(points - moving_mm, axis=1).mean()) for points in (fixed_mm, found_mm))
-    carried, true = (_voxels(contours, inputs.fixed) for contours in (result.part("contours"), truth))
-    dice = {name: 2 * len(true[name] & carried[name]) / (len(true[name]) + len(carried[name])) for name in true}
+    carried = _masks(result.part("contours"))
+    contours = {name: _match(carried[name], true) for name, true in _masks(truth).items()}
     jacobian = slicer.util.arrayFromVolume(result.part("jacobian"))
-    return Scores(result.report["verdict"], before, after, dice, float(jacobian.min()))
+    return Scores(result.report["verdict"], before, after, contours, float(jacobian.min()))
 
 
-def _voxels(contours: Node, image: Node) -> dict[str, set[tuple[int, ...]]]:
-    """Each segment's voxels, as indices of the image."""
+def _masks(contours: Node) -> dict[str, Volume]:
     found = {}
     for segment in segments_of(contours).values():
         layer = segment.GetRepresentation(LABELMAP)
-        grid = space.labelmap_grid(layer)
-        inside = vtk_to_numpy(layer.GetPointData().GetScalars()).reshape(grid.shape) == segment.GetLabelValue()
-        indices = space.volume_grid(image).to_index(grid.to_mm(np.argwhere(inside)[:, ::-1]))
-        found[segment.GetName()] = set(map(tuple, indices.round().astype(int).tolist()))
+        grid, labels = space.labelmap_grid(layer), vtk_to_numpy(layer.GetPointData().GetScalars())
+        found[segment.GetName()] = Volume(labels.reshape(grid.shape) == segment.GetLabelValue(), grid)
     return found
+
+
+def _match(carried: Volume, true: Volume) -> Match:
+    """Apart from the package's own metrics, which need torch."""
+    ours, theirs = (_centres_mm(mask.values, mask) for mask in (carried, true))
+    shared = int(np.count_nonzero(KDTree(theirs).query(ours)[0] < 0.01))
+    one, other = (_centres_mm(mask.values & ~binary_erosion(mask.values), mask) for mask in (carried, true))
+    distances = np.concatenate([KDTree(one).query(other)[0], KDTree(other).query(one)[0]])
+    return Match(len(theirs) * true.grid.voxel_cc, 2 * shared / (len(ours) + len(theirs)), float(distances.mean()))
+
+
+def _centres_mm(chosen: np.ndarray, mask: Volume) -> np.ndarray:
+    return mask.grid.to_mm(np.argwhere(chosen)[:, ::-1])
