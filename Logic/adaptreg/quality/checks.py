@@ -115,12 +115,16 @@ def run_checks(evidence: Evidence, error_mm: float) -> tuple[Check, ...]:
             *(limits.check(None) for limits in (MATCH, UNLIKENESS, ERROR, STRAIN, FOLDING, ROUND_TRIP)),
         )
     detail, outline = evidence.mean(evidence.fine.sharpness), evidence.mean(evidence.coarse.sharpness)
+    # Two people can be made to match in outline, but it takes changes of volume, and their detail lags behind.
+    unlikeness = evidence.mean(evidence.stretch) * max(outline, detail, 0.01) / max(detail, 0.01) ** 2
+    if evidence.both_ct:
+        # Any two CTs look more alike than a CT and an MR do, so more is asked of them.
+        unlikeness *= 2
     jacobian = evidence.jacobian.values[evidence.seen.values]
     return (
         OVERLAP.check(evidence.overlap),
         MATCH.check(detail),
-        # Two people can be made to match in outline, but it takes changes of volume, and their detail lags behind.
-        UNLIKENESS.check(evidence.mean(evidence.stretch) * max(outline, detail, 0.01) / max(detail, 0.01) ** 2),
+        UNLIKENESS.check(unlikeness),
         ERROR.check(error_mm),
         STRAIN.check(float(np.log(jacobian.clip(1e-3)).std())),
         FOLDING.check(float(np.mean(jacobian <= 0))),

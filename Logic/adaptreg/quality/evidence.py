@@ -48,6 +48,7 @@ class Evidence:
     """The common volume, as a share of the smaller of the two bodies."""
     round_trip_mm: float
     """How far a point lands from where it began, after the transform and its inverse: the 95th percentile."""
+    both_ct: bool
 
     def mean(self, local: Tensor) -> float:
         """Over the part of the patient that both scans show."""
@@ -98,6 +99,7 @@ def gather(pair: Pair, estimate: Estimate) -> Evidence:
         seen=Volume(seen.numpy(), fine),
         overlap=min(1.0, int(common.sum()) * fine.voxel_cc / max(smaller_body_cc, 1e-6)),
         round_trip_mm=_round_trip_mm(transform, here[seen]),
+        both_ct=pair.fixed.is_ct and pair.moving.is_ct,
     )
 
 

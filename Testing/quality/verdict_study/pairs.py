@@ -1,6 +1,7 @@
 """The pairs of scans that the verdict is calibrated on, and the separate ones that it is checked on."""
 
 import csv
+import itertools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -56,7 +57,7 @@ def recipes(part, data):
         yield "moved CT", folder.name, partial(moved_ct, folder, seed + n)
     for folder in limbs:
         yield "real pair", folder.name, partial(two_files, folder / "mr.nii.gz", folder / "ct.nii.gz")
-    for a, b in zip(necks[4:16:2], necks[5:17:2], strict=True):
+    for a, b in itertools.pairwise(necks[4:]):
         yield "two people", f"{a.name} {b.name}", partial(two_necks, a, b)
     for a, b in zip(limbs[::2], limbs[1::2], strict=True):
         yield "two people", f"{a.name} {b.name}", partial(two_files, a / "mr.nii.gz", b / "ct.nii.gz")
@@ -66,7 +67,7 @@ def recipes(part, data):
     for n, how in enumerate(2 * ["other anatomy", "noise", "shuffled slices"]):
         yield how, f"{seed + n}", partial(nonsense, how, seed + n)
     if part == "check":
-        for folder in sorted((data / "cases").iterdir()):
+        for folder in sorted(path.parent for path in data.glob("cases/*/case.json")):
             yield "two people" if "two_patients" in folder.name else "shared", folder.name, partial(shared_case, folder)
 
 
