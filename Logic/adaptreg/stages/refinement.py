@@ -29,7 +29,12 @@ class Round:
     steps: int = 5
 
 
-FIRM = (Round(4.0, 16.0, 210.0, 0.04), Round(3.0, 10.0, 140.0, 0.04), Round(2.0, 6.0, 140.0, 0.04))
+FIRM = (
+    Round(4.0, 16.0, 210.0, 0.04),
+    Round(3.0, 10.0, 140.0, 0.04),
+    Round(2.0, 8.0, 200.0, 0.04),
+    Round(2.0, 6.0, 160.0, 0.04),
+)
 # No coarse round: its wide knots would smooth away the sliding that the network found.
 SLIDING = (Round(3.0, 8.0, 140.0, 0.01), Round(2.0, 6.0, 110.0, 0.01, steps=6))
 
