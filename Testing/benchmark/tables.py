@@ -62,5 +62,5 @@ def draw_plot(rows, path):
     )
     axes.set_title("Small dots: cases of one patient. Large dots: their geometric mean", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    axes.legend(markerscale=0.6)
     figure.savefig(path, dpi=110)
