@@ -49,12 +49,20 @@ def overlap(pair: Pair, transform: Transform, spacing_mm: float) -> Overlap | No
     low = 2 * np.rint(whole.to_index(cells.origin_mm)).astype(int)
     high = low + 2 * np.array(cells.size)
     fixed = level.values[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
-    moving = pair.moving.sample(transform.map_grid(level.grid.box(low, high), pair.device), spacing_mm)
+    points = transform.map_grid(level.grid.box(low, high), pair.device)
+    moving = pair.moving.sample(points, spacing_mm)
     # A blurred edge seems thicker, and would pull: so the sharper image is blurred to match, along each axis.
     fixed_mm, moving_mm = (scan.image.grid.upright().spacing_mm for scan in (pair.fixed, pair.moving))
-    excess = (moving_mm**2 - fixed_mm**2) * (_BLUR_PER_VOXEL / spacing_mm) ** 2 + _WARP_BLUR_VOXELS**2
+    excess = (moving_mm**2 - fixed_mm**2) * (_BLUR_PER_VOXEL / spacing_mm) ** 2
+    excess += _warp_blur(points, pair.moving.at(spacing_mm).grid) ** 2
     fixed, moving = smooth(fixed, np.sqrt(excess.clip(0))), smooth(moving, np.sqrt((-excess).clip(0)))
     return Overlap(fixed.contiguous(), moving, cells, torch.from_numpy(np.pad(used.values, 1)).to(pair.device))
+
+
+def _warp_blur(points_mm: Tensor, grid: Grid) -> np.ndarray:
+    """Interpolation blurs most midway between voxels, and not at all on them, as when a scan meets itself."""
+    between = grid.to_index(points_mm[::5, ::5, ::5].cpu().numpy()).reshape(-1, 3) % 1
+    return _WARP_BLUR_VOXELS * np.sqrt(6 * (between * (1 - between)).mean(0))
 
 
 def _well_seen(view: Grid, spacing_mm: float) -> Grid:
