@@ -95,6 +95,7 @@ set(scripts
   adaptreg/geometry/__init__.py
   adaptreg/geometry/filters.py
   adaptreg/geometry/grid.py
+  adaptreg/geometry/itk.py
   adaptreg/geometry/rigid.py
   adaptreg/geometry/sampling.py
   adaptreg/geometry/spline.py

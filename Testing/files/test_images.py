@@ -8,7 +8,8 @@ import SimpleITK as sitk
 
 from adaptreg.errors import InputError
 from adaptreg.files.images import read_image, write_image
-from adaptreg.files.itk import from_itk, to_itk
+from adaptreg.files.itk import from_itk
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.volume import Volume
 from job_samples import oblique_grid
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from adaptreg.files.itk import to_itk
 from adaptreg.files.transforms import write_transform
 from adaptreg.geometry.grid import Grid, apply_matrix
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.transform import Transform

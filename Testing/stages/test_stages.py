@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from adaptreg.files.itk import to_itk
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid, apply_matrix
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.sampling import as_float_tensor, grid_points
 from adaptreg.geometry.spline import Spline

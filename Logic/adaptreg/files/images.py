@@ -11,9 +11,10 @@ import SimpleITK as sitk
 
 from adaptreg.errors import InputError
 from adaptreg.files import nifti, volumes
-from adaptreg.files.itk import grid_of, to_itk
+from adaptreg.files.itk import grid_of
 from adaptreg.files.text import existing
 from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.volume import Volume
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Between our grids and volumes and SimpleITK's images."""
+"""SimpleITK's images as our grids and volumes."""
 
 from __future__ import annotations
 
@@ -37,12 +37,3 @@ def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
 
 def from_itk(image: sitk.Image) -> Volume:
     return Volume(sitk.GetArrayFromImage(image), grid_of(image))
-
-
-def to_itk(volume: Volume) -> sitk.Image:
-    values = volume.values.view(np.uint8) if volume.values.dtype == bool else volume.values
-    image = sitk.GetImageFromArray(values, isVector=values.ndim == 4)
-    image.SetOrigin(volume.grid.origin_mm.tolist())
-    image.SetSpacing(volume.grid.spacing_mm.tolist())
-    image.SetDirection(volume.grid.direction.ravel().tolist())
-    return image

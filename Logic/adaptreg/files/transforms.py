@@ -9,8 +9,9 @@ import SimpleITK as sitk
 import torch
 
 from adaptreg.errors import InputError
-from adaptreg.files.itk import grid_of, to_itk
+from adaptreg.files.itk import grid_of
 from adaptreg.files.text import existing
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.spline import Spline
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -94,6 +95,12 @@ class Grid:
     def box(self, start: ArrayLike, stop: ArrayLike) -> Grid:
         """The voxels from index `start` up to `stop`, which may lie outside this grid."""
         return replace(self, size=tuple(np.subtract(stop, start)), origin_mm=self.to_mm(start))
+
+    def slabs(self, voxels: int) -> Iterator[tuple[int, Grid]]:
+        """Runs of whole slices with about this many voxels, each with the index of its first slice."""
+        depth = max(1, voxels // (self.size[0] * self.size[1]))
+        for first in range(0, self.size[2], depth):
+            yield first, self.box((0, 0, first), (*self.size[:2], min(first + depth, self.size[2])))
 
     def padded(self, voxels: ArrayLike) -> Grid:
         margin = np.broadcast_to(voxels, 3)

@@ -17,6 +17,11 @@ def as_float_tensor(values: np.ndarray, device: Device = "cpu") -> Tensor:
     return torch.from_numpy(np.require(values, np.float32, ["C", "W"])).to(device)
 
 
+def cut(values: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
+    """A view of the voxels from (i, j, k) index `low` up to `high`."""
+    return values[..., low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+
+
 def through_matrix(matrix: np.ndarray | Tensor, points: Tensor) -> Tensor:
     matrix = torch.as_tensor(matrix, dtype=points.dtype, device=points.device)
     return F.linear(points, matrix[:3, :3], matrix[:3, 3])

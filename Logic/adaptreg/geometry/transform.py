@@ -47,6 +47,12 @@ class Transform:
             return torch.zeros(3, *grid.shape, device=device)
         return self.spline.on_grid(grid).to(device)
 
+    def displacement_after(self, step_mm: Tensor, grid: Grid) -> Tensor:
+        """The field [3, k, j, i] on a grid that takes this step, and then the spline."""
+        if self.spline is None:
+            return step_mm
+        return step_mm + self.spline.at(grid_points(grid, step_mm.device) + step_mm.movedim(0, -1)).movedim(-1, 0)
+
     def map_grid(self, grid: Grid, device: Device = "cpu") -> Tensor:
         """The moving point of each voxel, as [k, j, i, 3]. Fastest on grids parallel to the fixed image's."""
         points = lattice(grid.size, self.linear @ grid.index_to_mm, device)
@@ -79,10 +85,9 @@ class Transform:
         scale = float(np.linalg.det(self.linear[:3, :3]))
         if self.spline is None:
             return torch.full(grid.shape, scale, device=device)
-        slabs, depth = [], max(1, 400_000 // (grid.size[0] * grid.size[1]))
+        slabs = []
         axes = as_float_tensor(self.spline.grid.direction, self.spline.coefficients_mm.device)
-        for k in range(0, grid.size[2], depth):
-            slab = grid.box((0, 0, k), (*grid.size[:2], min(k + depth, grid.size[2])))
+        for _, slab in grid.slabs(400_000):
             columns = torch.stack([self.spline.on_grid(slab, along) for along in range(3)])
             slabs.append(determinant(columns.add_(axes.T[..., None, None, None])))
         return torch.cat(slabs).mul_(scale * float(np.linalg.det(self.spline.grid.direction))).to(device)

@@ -8,10 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import as_float_tensor
+from adaptreg.geometry.sampling import as_float_tensor, cut
 from adaptreg.networks.base import Prediction, RegistrationNetwork
 from adaptreg.networks.views import Field, view
 from adaptreg.stages.estimate import Estimate
@@ -84,10 +83,6 @@ def predict_whole(
     batches.map(add, starts, int(size.prod()))
     mean, log_variance = sums[None, :6].div_(sums[6]).chunk(2, 1)
     return Prediction(mean, None if network.variance_head is None else log_variance, settings.squarings)
-
-
-def cut(values: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
-    return values[..., low[2] : high[2], low[1] : high[1], low[0] : high[0]]
 
 
 def _tile_starts(length: int, tile: int) -> list[int]:

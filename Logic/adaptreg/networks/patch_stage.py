@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import resample
+from adaptreg.geometry.sampling import cut, resample
 from adaptreg.networks.base import RegistrationNetwork
-from adaptreg.networks.passes import Batches, cut, pass_grid, predict_whole, starting_field
+from adaptreg.networks.passes import Batches, pass_grid, predict_whole, starting_field
 from adaptreg.networks.views import Field, view
 from adaptreg.networks.weights import LoadedNetwork
 from adaptreg.stages.estimate import Estimate, Patch

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from adaptreg.geometry.grid import Grid, apply_matrix
-from adaptreg.geometry.sampling import as_float_tensor, grid_points, mm_to_unit, sample_unit, through_matrix
+from adaptreg.geometry.sampling import as_float_tensor, cut, grid_points, mm_to_unit, sample_unit, through_matrix
 from adaptreg.geometry.spline import Spline, control_grid
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
@@ -25,7 +25,7 @@ def pull(source: Volume, target_to_source: Transform, onto: Grid, outside: float
         values = values.nan_to_num(outside, outside, outside)
     map_grid = _mapper(Transform(mm_to_unit(source.grid) @ target_to_source.linear, target_to_source.spline), onto)
     result = np.empty(onto.shape, dtype)
-    for first, slab in _slabs(onto):
+    for first, slab in onto.slabs(_SLAB_VOXELS):
         points = map_grid(slab)
         found = sample_unit(values, points, extend_edge=outside is not None)
         if outside is not None:
@@ -86,13 +86,7 @@ def _mapper(transform: Transform, onto: Grid) -> Callable[[Grid], torch.Tensor]:
     if start.min() < 0 or (stop > spline.grid.size).any():
         return transform.map_grid
     controls = spline.grid.box(start, stop)
-    vectors = spline.coefficients_mm[:, start[2] : stop[2], start[1] : stop[1], start[0] : stop[0]]
+    vectors = cut(spline.coefficients_mm, start, stop)
     moved = through_matrix(transform.linear, grid_points(controls) + vectors.movedim(0, -1))
     whole = Spline(moved.movedim(-1, 0).contiguous(), controls)
     return lambda part: whole.on_grid(part).movedim(0, -1)
-
-
-def _slabs(grid: Grid) -> Iterator[tuple[int, Grid]]:
-    depth = max(1, _SLAB_VOXELS // (grid.size[0] * grid.size[1]))
-    for first in range(0, grid.size[2], depth):
-        yield first, grid.box((0, 0, first), (*grid.size[:2], min(first + depth, grid.size[2])))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import as_float_tensor, lattice, resample
+from adaptreg.geometry.sampling import as_float_tensor, cut, lattice, resample
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.stages.estimate import Estimate
@@ -46,7 +46,7 @@ def fuse(pair: Pair, estimate: Estimate, fields: Sequence[tuple[Tensor, Grid]], 
         weight = (k[:, None, None] * j[:, None] * i).square()
         vectors = resample(vectors, grid, controls.box(low, high))
         terms = torch.cat([vectors, vectors.square().sum(0, keepdim=True), torch.ones_like(weight)[None]])
-        sums[:, low[2] : high[2], low[1] : high[1], low[0] : high[0]] += terms * weight
+        cut(sums, low, high).add_(terms * weight)
     # A faint blurred copy carries the field on smoothly where the patches end.
     sums += 0.05 * smooth(sums, 4.0)
     means = sums[:4] / (sums[4] + 1e-3)

@@ -13,7 +13,7 @@ from torch import Tensor
 from adaptreg.errors import InputError
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import as_float_tensor, grid_points, inside, sample
+from adaptreg.geometry.sampling import as_float_tensor, cut, grid_points, inside, sample
 from adaptreg.geometry.spline import Spline
 from adaptreg.geometry.structure import Structure
 from adaptreg.geometry.transform import Transform
@@ -145,7 +145,5 @@ def _preceded_by(springs: _Springs, transform: Transform, controls: Grid) -> Tra
     pushes = torch.cat([_kernel(part, origins) @ loads for part in grid_points(coarse).view(-1, 3).split(2048)])
     step = Spline.through(pushes.T.reshape(3, *coarse.shape), coarse).on_grid(box)
     vectors = transform.displacement_on(controls)
-    moved = grid_points(box) + step.movedim(0, -1)
-    carried = transform.spline.at(moved).movedim(-1, 0) if transform.spline else 0
-    vectors[:, low[2] : high[2], low[1] : high[1], low[0] : high[0]] = step + carried
+    cut(vectors, low, high).copy_(transform.displacement_after(step, box))
     return Transform(transform.linear, Spline.through(vectors, controls))

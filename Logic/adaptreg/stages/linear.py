@@ -11,8 +11,10 @@ from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid, apply_matrix
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.sampling import as_float_tensor
 from adaptreg.geometry.transform import Transform
+from adaptreg.geometry.volume import Volume
 from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.mutual_information import BINS, fit_rigid_batch
 from adaptreg.stages.scan import Level, Pair
@@ -73,7 +75,7 @@ def _fit_similarity(pair: Pair, start: np.ndarray) -> np.ndarray:
     # Threads would add their sums up in a different order in each run.
     method.SetNumberOfWorkUnits(1)
     method.SetMetricAsMattesMutualInformation(BINS)
-    method.SetMetricFixedMask(_itk_image(mask.to(torch.uint8), fixed.grid))
+    method.SetMetricFixedMask(to_itk(Volume(mask.cpu().numpy(), fixed.grid)))
     method.SetMetricSamplingStrategy(method.RANDOM)
     method.SetMetricSamplingPercentage(min(1.0, _SAMPLES / float(mask.sum())), seed=1)
     method.MetricUseFixedImageGradientFilterOff()
@@ -82,17 +84,9 @@ def _fit_similarity(pair: Pair, start: np.ndarray) -> np.ndarray:
     # Two scans of one patient have one size, and a partial view pulls the scale away: so it is made slow to move.
     method.SetOptimizerScales([200.0**2] * 3 + [1.0] * 3 + [500.0**2])
     method.SetInitialTransform(fit)
-    method.Execute(_itk_image(fixed.values, fixed.grid), _itk_image(moving.values, moving.grid))
+    method.Execute(*(to_itk(Volume(level.values.cpu().numpy(), level.grid)) for level in (fixed, moving)))
 
     fit.SetScale(float(np.clip(fit.GetScale(), 1 - _LARGEST_SCALE_CHANGE, 1 + _LARGEST_SCALE_CHANGE)))
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = np.reshape(fit.GetMatrix(), (3, 3)), fit.TransformPoint((0.0, 0.0, 0.0))
     return matrix
-
-
-def _itk_image(values: Tensor, grid: Grid) -> sitk.Image:
-    image = sitk.GetImageFromArray(values.cpu().numpy())
-    image.SetOrigin(grid.origin_mm)
-    image.SetSpacing(grid.spacing_mm)
-    image.SetDirection(grid.direction.ravel())
-    return image

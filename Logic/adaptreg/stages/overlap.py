@@ -10,7 +10,7 @@ from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import grid_points, inside, resample
+from adaptreg.geometry.sampling import cut, grid_points, inside, resample
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.stages.scan import Pair
@@ -48,7 +48,7 @@ def overlap(pair: Pair, transform: Transform, spacing_mm: float) -> Overlap | No
     cells = used.grid.padded(1)
     low = 2 * np.rint(whole.to_index(cells.origin_mm)).astype(int)
     high = low + 2 * np.array(cells.size)
-    fixed = level.values[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+    fixed = cut(level.values, low, high)
     points = transform.map_grid(level.grid.box(low, high), pair.device)
     moving = pair.moving.sample(points, spacing_mm)
     # A blurred edge seems thicker, and would pull: so the sharper image is blurred to match, along each axis.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from adaptreg.geometry.filters import along_axes
-from adaptreg.geometry.sampling import as_float_tensor, grid_points
+from adaptreg.geometry.sampling import as_float_tensor
 from adaptreg.geometry.spline import Spline, basis_matrix, control_grid
 from adaptreg.geometry.transform import Transform
 from adaptreg.stages.estimate import Estimate
@@ -72,7 +72,5 @@ def _improve(pair: Pair, transform: Transform, plan: Round) -> Transform:
         curvature, force = along_axes(probes.pull(along_axes(change, to_cells)), to_knots).split(6)
         change += smoothness.step(before + change, curvature, force)
 
-    vectors_mm = Spline(torch.tensordot(voxels_to_mm, change, 1), knots).on_grid(knots)
-    if transform.spline is not None:
-        vectors_mm += transform.spline.at(grid_points(knots, device) + vectors_mm.movedim(0, -1)).movedim(-1, 0)
-    return Transform(transform.linear, Spline.through(vectors_mm, knots))
+    step_mm = Spline(torch.tensordot(voxels_to_mm, change, 1), knots).on_grid(knots)
+    return Transform(transform.linear, Spline.through(transform.displacement_after(step_mm, knots), knots))

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid
-from adaptreg.geometry.sampling import Device, as_float_tensor, inside, resample, sample
+from adaptreg.geometry.sampling import Device, as_float_tensor, cut, inside, resample, sample
 from adaptreg.geometry.spline import control_grid
 from adaptreg.geometry.volume import Volume
 from adaptreg.stages.body import body_mask
@@ -48,7 +48,7 @@ class Scan:
         high = np.minimum(np.ceil(corners.max(0) + margin - 0.01).astype(int) + 1, whole.size)
         self.grid = whole.box(low, high)
         """The patient and a margin, at the working voxel size, parallel to the image."""
-        cropped = values[low[2] : high[2], low[1] : high[1], low[0] : high[0]]
+        cropped = cut(values, low, high)
         self._levels: dict[tuple[float, ...], Level] = {
             (WORK_SPACING_MM,) * 3: self._level(self._toned(cropped), self.grid)
         }
@@ -90,12 +90,13 @@ class Scan:
         centre = grid.to_index(onto.centre_mm)
         centre[2] = (grid.size[2] - 1) / 2
         thin = Grid.centred(size, spacing, grid.to_mm(centre), grid.direction)
-        slabs, depth = [], max(1, 1_000_000 // (grid.size[0] * grid.size[1]))
-        for k in range(0, grid.size[2], depth):
-            slab = self.image.box((0, 0, k), (*grid.size[:2], k + depth))
-            values = as_float_tensor(slab.values, self.device).nan_to_num(low).clamp_(low, high)
-            target = thin.box((0, 0, k), (*thin.size[:2], k + slab.grid.size[2]))
-            slabs.append(resample(values, slab.grid, target, average=True))
+        slabs = []
+        for k, part in grid.slabs(1_000_000):
+            values = (
+                as_float_tensor(self.image.values[k : k + part.size[2]], self.device).nan_to_num(low).clamp_(low, high)
+            )
+            target = thin.box((0, 0, k), (*thin.size[:2], k + part.size[2]))
+            slabs.append(resample(values, part, target, average=True))
         return resample(torch.cat(slabs), thin, onto, average=True).sub_(low).div_(high - low)
 
     def _toned(self, values: Tensor) -> Tensor:

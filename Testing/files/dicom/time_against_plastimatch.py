@@ -15,8 +15,8 @@ import SimpleITK as sitk
 from adaptreg.files.dicom.series import read_series, read_series_header
 from adaptreg.files.dicom.structures_in import read_structure_set
 from adaptreg.files.dicom.structures_out import write_structure_set
-from adaptreg.files.itk import to_itk
 from adaptreg.files.transforms import read_transform
+from adaptreg.geometry.itk import to_itk
 from adaptreg.geometry.sampling import grid_points
 from adaptreg.propagation.structures import carry
 
