@@ -135,6 +135,7 @@ set(scripts
   adaptreg/networks/__init__.py
   adaptreg/networks/base.py
   adaptreg/networks/baselines.py
+  adaptreg/networks/cells.py
   adaptreg/networks/consensus.py
   adaptreg/networks/diffeo_swin.py
   adaptreg/networks/fields.py
@@ -142,6 +143,7 @@ set(scripts
   adaptreg/networks/matching.py
   adaptreg/networks/passes.py
   adaptreg/networks/patch_stage.py
+  adaptreg/networks/searches.py
   adaptreg/networks/settings.py
   adaptreg/networks/swin_encoder.py
   adaptreg/networks/swin_stage.py

@@ -67,6 +67,8 @@ class FitConfig:
     """Used where `steps` is 0. An epoch shows each training pair about once, in all of its patches."""
     batch: int = 1
     """For each process."""
+    optimiser: str = "adam"
+    """`adam` or `muon`."""
     learning_rate: float = 1e-4
     decay: bool = False
     """A short warm-up and then a fall to zero, in place of a constant rate."""
@@ -178,6 +180,7 @@ def _check(config: Config) -> None:
     rules = {
         "set fit.steps, or fit.epochs for prepared pairs": fit.steps or (fit.epochs and not data.generated),
         "batch, checkpoint_every, validate_every, pool, steps_per_pair and render_mm cannot be 0": all(counts),
+        "fit.optimiser is adam or muon": fit.optimiser in ("adam", "muon"),
         "fit.mixed_precision is gpu, always or never": fit.mixed_precision in ("gpu", "always", "never"),
         f"loss.measure is one of {', '.join(SIMILARITIES)}": loss.measure in SIMILARITIES,
         f"data.generated takes positive shares of {', '.join(SOURCES)}": all(

@@ -21,6 +21,7 @@ from adaptreg_train.crops import random_crop
 from adaptreg_train.dataset import open_dataset
 from adaptreg_train.monitor import Monitor
 from adaptreg_train.objective import Objective
+from adaptreg_train.optimiser import make_optimiser
 from adaptreg_train.pairs import Pool
 from adaptreg_train.processes import Process, joined
 from adaptreg_train.provenance import describe_run
@@ -48,7 +49,7 @@ def _fit(config: Config, data: Path | None, out: Path, process: Process, stop_at
     plan, dataset = config.fit, open_dataset(config, data, process.rank, process.device)
     steps = plan.steps or math.ceil(plan.epochs * dataset.crops_per_epoch / (plan.batch * process.count))
     network, parent = _starting_network(config, process.device)
-    optimiser = torch.optim.Adam(network.parameters(), plan.learning_rate, foreach=True)
+    optimiser = make_optimiser(plan.optimiser, network, plan.learning_rate)
     provenance = describe_run(config, dataset.description, process.count, parent)
     run = _deciding_settings(config) | {"set of pairs": dataset.description, "number of processes": process.count}
     run["fit.start_from"] = parent and parent["sha256"]

@@ -1,31 +1,62 @@
-"""The compact networks' last layer: a weighted least-squares fit whose weights the network chooses.
+"""The compact networks' last layer: a smooth fit to the evidence, whose terms the network sets cell by cell.
 
-A few convolutions cannot learn to divide, which is what carrying sparse evidence across flat tissue takes.
-So the network says what it believes and how firmly, and this layer pools that over four neighbourhoods.
+A few convolutions cannot carry sparse evidence across flat tissue. So the network says what it believes and how
+firmly, how far to trust the images, and where the field may bend; and this layer finds the field that balances them.
 """
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from adaptreg.geometry.filters import smooth
-from adaptreg.networks.matching import FEATURES, PROPOSALS, SYSTEM, solve
+from adaptreg.networks.cells import BENDING, DIFFUSION, laplacian, smoothness_on, without_rim
+from adaptreg.networks.matching import CURVATURE, FIT, FORCE, PROPOSAL_COUNT, PROPOSALS, TOTAL
+from adaptreg.stages.smoothness import COLUMNS, ROWS, symmetric_times
 
-_WINDOWS_CELLS = (0.8, 1.6, 3.5, 0.45)
-_PARTS = (3 * PROPOSALS, 3, 3, len(_WINDOWS_CELLS), len(_WINDOWS_CELLS))
+_PARTS = (3 * PROPOSAL_COUNT, 3, 3, 1, 1, 1, 1)
 OPINION_CHANNELS = sum(_PARTS)
-_PLAIN_GAIN = 0.2
 
 
 def consensus(opinion: Tensor, evidence: Tensor) -> Tensor:
-    """The field [n, 3, k, j, i], in cells. An opinion of zeros gives a plain average of the evidence."""
-    gains, own_step, firmness, weights, choice = opinion.split(_PARTS, 1)
-    proposals = evidence[:, FEATURES][:, : 3 * PROPOSALS]
-    belief = ((_PLAIN_GAIN + gains / 2) * proposals).unflatten(1, (PROPOSALS, 3)).sum(1) + own_step / 2
-    firmness = 8 * torch.sigmoid(firmness - 2)
-    system = evidence[:, SYSTEM] + torch.cat([firmness, torch.zeros_like(firmness), firmness * belief], 1)
-    weights, shares = 2 * torch.sigmoid(2 * weights - 1), F.softmax(2 * choice, 1)
-    fits = [solve(smooth(system * weights[:, n, None], window)) for n, window in enumerate(_WINDOWS_CELLS)]
-    return (torch.stack(fits, 1) * shares[:, :, None]).sum(1)
+    """The field [n, 3, k, j, i], in cells. An opinion of zeros gives a plain Gauss-Newton step on all the motion."""
+    gains, own_change, firmness, trust, eagerness, straightening, evening = opinion.split(_PARTS, 1)
+    change = (gains / 2 * evidence[:, PROPOSALS]).unflatten(1, (PROPOSAL_COUNT, 3)).sum(1) + own_change / 4
+    curvature, trust = evidence[:, CURVATURE], _factor(trust, 5)
+    yielded = symmetric_times(curvature.transpose(0, 1), change.transpose(0, 1)).transpose(0, 1)
+    bend = without_rim(laplacian(evidence[:, TOTAL] + change))
+    force = trust * (_factor(eagerness, 3) * evidence[:, FORCE] - yielded)
+    force = force - BENDING * laplacian(_factor(straightening, 2) * bend) + DIFFUSION * _factor(evening, 4) * bend
+    firmness = 0.02 * _factor(firmness, 200)
+    curvature = trust * curvature + torch.cat([firmness, torch.zeros_like(firmness)], 1)
+    return evidence[:, FIT] + change + _Response.apply(curvature, force)
+
+
+def _factor(opinion: Tensor, most: float) -> Tensor:
+    """From 0 to `most`, and 1 for an opinion of zero."""
+    return most * torch.sigmoid(2 * opinion - math.log(most - 1))
+
+
+class _Response(torch.autograd.Function):
+    """The solver's system is symmetric, so its gradient is one more solve, and no iteration need be remembered."""
+
+    @staticmethod
+    def forward(ctx: Any, curvature: Tensor, force: Tensor) -> Tensor:
+        response = _responses(curvature, force)
+        ctx.save_for_backward(curvature, response)
+        return response
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        curvature, response = ctx.saved_tensors
+        pull = _responses(curvature, gradient)
+        entries = pull[:, ROWS] * response[:, COLUMNS]
+        entries[:, 3:] += pull[:, COLUMNS[3:]] * response[:, ROWS[3:]]
+        return -entries, pull
+
+
+def _responses(curvatures: Tensor, forces: Tensor) -> Tensor:
+    smoothness = smoothness_on(forces.shape[2:], forces.device)
+    return torch.stack([smoothness.response(*item) for item in zip(curvatures, forces, strict=True)])

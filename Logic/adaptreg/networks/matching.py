@@ -1,6 +1,6 @@
-"""The compact networks' front end: how well the two images match under small shifts. It has no weights.
+"""The compact networks' front end: what the two images say of the motion in each cell. It has no weights.
 
-Descriptors are compared voxel by voxel, and the results are averaged over cells of 2 x 2 x 2 voxels.
+Trained weights hold only for the numbers here, in `cells` and `searches`, and in the measure of `stages.matching`.
 """
 
 from __future__ import annotations
@@ -8,78 +8,72 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from adaptreg.geometry.filters import smooth
-from adaptreg.networks.views import BODY, DEPTH, FIXED, MOVING, SCALE, SEEN
+from adaptreg.networks.cells import cell_means, laplacian, smoothness_on, without_rim
+from adaptreg.networks.searches import best_shifts, shift_costs
+from adaptreg.networks.views import BODY, DEPTH, FIXED, MOTION, MOVING, SCALE, SEEN
 from adaptreg.stages.descriptors import mind
+from adaptreg.stages.matching import Probes
 
-SYSTEM = slice(0, 9)
-"""The channels that hold each cell's least-squares system: the matrix's diagonal, its ij, ik and jk, the right side."""
-FEATURES = slice(9, None)
-"""The channels that the network reads. They begin with the proposals."""
-PROPOSALS = 6
-FEATURE_COUNT = 3 * PROPOSALS + 9 + 3 + 27 + 3 + 6
-# Trained weights hold only for the numbers here.
+PROPOSAL_COUNT = 8
+FIT, CURVATURE, FORCE, TOTAL = slice(0, 3), slice(3, 9), slice(9, 12), slice(12, 15)
+"""The evidence begins with a smooth step, the images' curvature and force after it, and all the motion with it."""
+PROPOSALS = slice(15, 15 + 3 * PROPOSAL_COUNT)
+"""Changes to that step, for the network to choose among."""
+FEATURES = slice(PROPOSALS.stop, None)
+"""The channels that the network reads."""
+FEATURE_COUNT = 3 * PROPOSAL_COUNT + 9 + 3 + 3 + 2 + 3 + 2 + 2 + 3 + 2
 _DESCRIPTOR: dict[str, Any] = {"dilation": 1, "patch_sigma": 0.4, "noise": 0.01}
-_STEP_WINDOWS_CELLS = (0.8, 1.6, 3.5)
-_SEARCH_WINDOWS_CELLS = (1.0, 2.2)
-_SLIDING_WINDOW_CELLS = 3.0
-_SEARCH_CELLS = 2
-_SEARCH_SHARPNESS = 9.0
-_DAMPING = 0.01
-_PRODUCTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
+_FIT_STEPS = 3
+_SMOOTHING_CELLS = (1.0, 2.5)
+_DAMPING = 0.03
 
 
 @torch.no_grad()
 def evidence(views: Tensor) -> Tensor:
-    """Views [n, 6, k, j, i], of even size, to channels on cells. Displacements among them are in cells."""
-    fixed, moving = (mind(views[:, image], **_DESCRIPTOR) for image in (FIXED, MOVING))
-    context = _cells(views)
+    """Views [n, 9, k, j, i], of even size, to channels on cells. Displacements among them are in cells."""
+    context = cell_means(views)
     # The skin's edge is good evidence; the couch and the air beyond it are not.
     trust = context[:, SEEN, None] * (4 * smooth(context[:, BODY, None], 0.8)).clamp_(max=1)
-    system = _cells(_least_squares(fixed, moving)) * trust
-    near = _cells(shift_costs(fixed, moving, 1)) * trust
-    typical = near.mean(1, keepdim=True)
-    fixed, moving = _cells(fixed), _cells(moving)
-    far = shift_costs(fixed, moving, _SEARCH_CELLS).mul_(trust)
-    searches = [_soft_best_shift(smooth(far, window)) for window in _SEARCH_WINDOWS_CELLS]
-    # Organs slide along the body wall, so one search keeps the two apart.
+    counted = without_rim((trust > 0.8) & (smooth(context[:, SEEN, None], 0.6) > 0.9))
+    fitted = torch.stack([_smooth_fit(view, cells[0]) for view, cells in zip(views, counted, strict=True)])
+    fit, curvature, force = fitted.split((3, 6, 3), 1)
+    total = context[:, MOTION] / 2 + fit
+
+    fixed, moving = (cell_means(mind(views[:, image], **_DESCRIPTOR)) for image in (FIXED, MOVING))
+    costs = shift_costs(fixed, moving).mul_(trust)
+    # Organs slide along the body wall, so two of the searches keep them apart.
     inner = (10 * context[:, DEPTH, None] - 8.5).clamp_(0, 1)
-    within = smooth(far * inner, _SLIDING_WINDOW_CELLS)
-    searches.append(_soft_best_shift(smooth(far, _SLIDING_WINDOW_CELLS).sub_(within).lerp_(within, inner)))
-    local = [smooth(system, window) for window in _STEP_WINDOWS_CELLS]
+    narrow, broad, organs, wall = best_shifts(costs, inner).unbind(1)
+    searches = torch.stack([narrow, broad, wall.lerp(organs, inner)], 1)
+
+    local = smooth(fitted[:, 3:], 1.0)
+    proposals = torch.cat(
+        [
+            -fit,
+            solve(local),
+            (searches[:, :, :3] - fit[:, None]).flatten(1, 2),
+            (organs - wall)[:, :3],
+            *(smooth(total, window) - total for window in _SMOOTHING_CELLS),
+        ],
+        1,
+    )
     features = [
-        *(solve(sums) for sums in local),
-        *(shift for shift, _ in searches),
-        *(spread - 0.7 for _, spread in searches),
-        (local[0][:, :3] + 0.02).log_() / 2,
-        (near - typical).mul_(4 / (typical + 0.2)),
-        typical,
-        fixed.mean(1, keepdim=True) * 4 - 2.5,
-        moving.mean(1, keepdim=True) * 4 - 2.5,
+        proposals.mul(6).asinh_() / 2,
+        searches[:, :, 3:].flatten(1, 2) - 0.7,
+        (curvature[:, :3] + 0.05).log_() / 2 + 0.5,
+        force.mul(6).asinh_() / 2,
+        *((_length(vectors) + 0.02).log_() / 2 + 1 for vectors in (fit, without_rim(laplacian(total)))),
+        torch.stack([costs[:, costs.shape[1] // 2], costs.mean(1), costs.amin(1)], 1).clamp_(min=0).sqrt_() * 2 - 1,
+        *(descriptors.mean(1, keepdim=True) * 4 - 2.5 for descriptors in (fixed, moving)),
         context[:, [FIXED, MOVING]] * 2 - 0.7,
         context[:, [SEEN, BODY, SCALE]],
         context[:, DEPTH, None].pow(4) * 2 - 1,
+        counted,
     ]
-    return torch.cat([system, *features], 1)
-
-
-def shift_costs(fixed: Tensor, moving: Tensor, reach: int) -> Tensor:
-    """The squared distance between descriptors [n, c, k, j, i] for each shift up to `reach`, with i running fastest."""
-    padded = F.pad(moving, (reach,) * 6, mode="replicate")
-
-    def shifted(values: Tensor) -> Tensor:
-        return values.unfold(1, fixed.shape[2], 1).unfold(2, fixed.shape[3], 1).unfold(3, fixed.shape[4], 1)
-
-    fixed_length, moving_length = _dot(fixed, fixed), _dot(padded, padded)
-    costs = shifted(moving_length).contiguous().add_(fixed_length[:, None, None, None])
-    # One plane of shifts at a time stays in the processor's cache.
-    for plane in range(2 * reach + 1):
-        for channel in range(fixed.shape[1]):
-            costs[:, plane].addcmul_(shifted(padded[:, channel])[:, plane], fixed[:, channel, None, None], value=-2)
-    return costs.flatten(1, 3)
+    return torch.cat([fitted, total, proposals, *features], 1)
 
 
 def solve(system: Tensor) -> Tensor:
@@ -93,37 +87,17 @@ def solve(system: Tensor) -> Tensor:
     return products / (ii * a + ij * b + ik * c)[:, None]
 
 
-def _dot(first: Tensor, second: Tensor) -> Tensor:
-    total = first[:, 0] * second[:, 0]
-    for channel in range(1, first.shape[1]):
-        total.addcmul_(first[:, channel], second[:, channel])
-    return total
+def _smooth_fit(view: Tensor, counted: Tensor) -> Tensor:
+    """A few Gauss-Newton steps on the refinement's measure, as the channels up to `FORCE`."""
+    voxels = view.new_zeros(3, *counted.shape)
+    if counted.sum() < 2:
+        return view.new_zeros(FORCE.stop, *counted.shape)
+    probes, smoothness = Probes(view[FIXED], view[MOVING], counted), smoothness_on(counted.shape, view.device)
+    for _ in range(_FIT_STEPS):
+        voxels += smoothness.step(voxels, *probes.pull(voxels).split(6))
+    curvature, force = probes.pull(voxels).split(6)
+    return torch.cat([voxels / 2, curvature, force / 2])
 
 
-def _cells(values: Tensor) -> Tensor:
-    values = values[:, :, ::2] + values[:, :, 1::2]
-    values = values[:, :, :, ::2] + values[:, :, :, 1::2]
-    return (values[..., ::2] + values[..., 1::2]).div_(8)
-
-
-def _least_squares(fixed: Tensor, moving: Tensor) -> Tensor:
-    """The Lucas-Kanade system of each voxel, with the slope per cell taken from both images."""
-    both = F.pad(torch.lerp(fixed, moving, 0.5), (1,) * 6, mode="replicate")
-    terms = [
-        both[..., 1:-1, 1:-1, 2:] - both[..., 1:-1, 1:-1, :-2],
-        both[..., 1:-1, 2:, 1:-1] - both[..., 1:-1, :-2, 1:-1],
-        both[..., 2:, 1:-1, 1:-1] - both[..., :-2, 1:-1, 1:-1],
-        fixed - moving,
-    ]
-    return torch.stack([_dot(terms[a], terms[b]) for a, b in _PRODUCTS], 1)
-
-
-def _soft_best_shift(costs: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the standard deviation of the shifts, each weighted by how near its cost is to the lowest."""
-    costs = costs.sub_(costs.amin(1, keepdim=True))
-    weights = costs.mul_(-_SEARCH_SHARPNESS / (costs.mean(1, keepdim=True) + 0.005)).clamp_(min=-30).exp_()
-    steps = torch.arange(-_SEARCH_CELLS, _SEARCH_CELLS + 1, dtype=costs.dtype, device=costs.device)
-    shifts = torch.cartesian_prod(steps, steps, steps).flip(1).T
-    moments = torch.cat([shifts, shifts.square(), torch.ones_like(shifts[:1])]) @ weights.flatten(2)
-    mean, square = (moments[:, :6] / moments[:, 6:]).unflatten(2, costs.shape[2:]).chunk(2, 1)
-    return mean, (square - mean.square()).clamp_(min=0).sqrt_()
+def _length(vectors: Tensor) -> Tensor:
+    return vectors.square().sum(1, keepdim=True).sqrt_()

@@ -17,6 +17,8 @@ from adaptreg.stages.scan import WORK_SPACING_MM, Pair
 
 FIXED, MOVING, SEEN, BODY, DEPTH, SCALE = range(6)
 """A view's channels: both images, where both scans looked, the fixed body, how deep in it, the voxel size's log."""
+MOTION = slice(6, 9)
+"""The last channels of a view: the field so far, in voxels."""
 _DEPTH_SPACING_MM = 8.0
 _DEPTH_BLUR_MM = np.array([18.0, 18.0, 0.0])
 
@@ -57,15 +59,17 @@ def source_spacing(pass_mm: tuple[float, ...]) -> np.ndarray:
 
 
 def view(pair: Pair, linear: np.ndarray, field: Field, grid: Grid, pass_mm: tuple[float, ...]) -> Tensor:
-    """Both scans on a grid as [6, k, j, i], the moving one through the field and the linear fit."""
+    """Both scans on a grid as [9, k, j, i], the moving one through the field and the linear fit."""
     source_mm = source_spacing(pass_mm)
     fixed = pair.fixed.at(source_mm)
     values, body = (resample(channel, fixed.grid, grid) for channel in (fixed.values, fixed.body))
-    moving_mm = through_matrix(linear, field.moved(grid))
-    seen = pair.fixed.sees(grid_points(grid, pair.device)) & pair.moving.sees(moving_mm)
+    fixed_mm, motion_mm = grid_points(grid, pair.device), field.on(grid)
+    moving_mm = through_matrix(linear, fixed_mm + motion_mm.movedim(0, -1))
+    seen = pair.fixed.sees(fixed_mm) & pair.moving.sees(moving_mm)
     coarse = pair.fixed.at(_DEPTH_SPACING_MM)
     # Air beyond the body's own box must count in the blur, or the skin would seem deep where it nears that box.
     around = coarse.grid.padded((4, 4, 0))
     depth = resample(smooth(F.pad(coarse.body, (4,) * 4), _DEPTH_BLUR_MM / _DEPTH_SPACING_MM), around, grid)
     scale = torch.full_like(body, float(np.log2(grid.spacing_mm / 6).mean()))
-    return torch.stack([values, pair.moving.sample(moving_mm, source_mm), seen.to(body), body, depth, scale])
+    motion = torch.tensordot(as_float_tensor(grid.mm_to_index[:3, :3], pair.device), motion_mm, 1)
+    return torch.stack([values, pair.moving.sample(moving_mm, source_mm), seen.to(body), body, depth, scale, *motion])

@@ -34,12 +34,20 @@ class Smoothness:
 
     def step(self, field: Tensor, curvature: Tensor, force: Tensor) -> Tensor:
         """The change d [3, k, j, i] that minimises d' curvature d / 2 - force' d + energy(field + d)."""
-        residual = along_axes(force, self._to_waves).sub_(self._resistance(along_axes(field, self._to_waves)))
+        resistance = self._resistance(along_axes(field, self._to_waves))
+        return self._solve(curvature, along_axes(force, self._to_waves).sub_(resistance))
+
+    def response(self, curvature: Tensor, force: Tensor) -> Tensor:
+        """The step from a field of zeros."""
+        return self._solve(curvature, along_axes(force, self._to_waves))
+
+    def _solve(self, curvature: Tensor, residual: Tensor) -> Tensor:
+        """Conjugate gradients, from the force in the cosine basis."""
         softness = 1 / (self._stiffness + 0.5 * curvature[:3].mean() + 1e-9)
-        change, direction = torch.zeros_like(field), softness * residual
+        change, direction = torch.zeros_like(residual), softness * residual
         size = _dot(residual, direction)
         for _ in range(_ITERATIONS):
-            pushed = _times(curvature, along_axes(direction, self._from_waves))
+            pushed = symmetric_times(curvature, along_axes(direction, self._from_waves))
             pushed = along_axes(pushed, self._to_waves).addcmul_(self._stiffness, direction)
             length = size / (_dot(direction, pushed) + 1e-20)
             change.addcmul_(length, direction)
@@ -58,7 +66,8 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum()
 
 
-def _times(symmetric: Tensor, vectors: Tensor) -> Tensor:
+def symmetric_times(symmetric: Tensor, vectors: Tensor) -> Tensor:
+    """Matrices [6, ...] times vectors [3, ...]."""
     product = symmetric[:3] * vectors
     for entry, row, column in zip(symmetric[3:], ROWS[3:], COLUMNS[3:], strict=True):
         product[row].addcmul_(entry, vectors[column])
