@@ -9,11 +9,13 @@ from torch.utils._pytree import tree_flatten
 
 from adaptreg.geometry.rigid import best_rigid_fit, rigid_matrix
 from adaptreg.geometry.transform import Transform
+from adaptreg.networks import matching
 from adaptreg.networks.base import Prediction
 from adaptreg.networks.passes import Batches
 from adaptreg.networks.patch_stage import run_vit_morph
 from adaptreg.networks.settings import PRESETS
 from adaptreg.networks.swin_stage import run_swin
+from adaptreg.networks.views import BODY, SEEN
 from adaptreg.networks.weights import LoadedNetwork, build_network, load_weights
 from adaptreg.phantoms.patient import make_patient
 from adaptreg.stages.estimate import Estimate
@@ -60,7 +62,7 @@ def after_swin(abdomen):
 
 
 def untaught(method):
-    """The shipped network with nothing learnt: the plain average of its front end's evidence."""
+    """The shipped network with nothing learnt: plain Gauss-Newton steps."""
     loaded = load_weights(None, method)
     for values in loaded.network.mean_head.parameters():
         values.data.zero_()
@@ -166,6 +168,7 @@ def on_meta(scan):
 
 @pytest.mark.parametrize("preset", ["vit_morph_compact", "swin_compact", "vit_morph_paper"])
 def test_no_tensor_is_left_on_the_cpu(neck, patches, preset, monkeypatch):
+    """The front end's smooth fit chooses voxels by value, which meta tensors lack. The next test covers it."""
     settings = replace(PRESETS[preset], **SMALL)
     pair, start = (
         Pair(on_meta(neck.pair.fixed), on_meta(neck.pair.moving)),
@@ -173,5 +176,15 @@ def test_no_tensor_is_left_on_the_cpu(neck, patches, preset, monkeypatch):
     )
     loaded = LoadedNetwork(build_network(settings).to("meta").eval(), {})
     monkeypatch.setattr(torch.Tensor, "cpu", lambda values: torch.zeros(values.shape))
+    monkeypatch.setattr(matching, "_smooth_fit", lambda view, counted: view.new_zeros(12, *counted.shape))
     with OneDevice():
         assert RUN[settings.method](pair, start, loaded).fixed_to_moving.spline.coefficients_mm.is_meta
+
+
+def test_the_front_end_makes_every_tensor_on_its_views_device():
+    views = torch.rand(1, 9, 14, 12, 10, generator=torch.Generator().manual_seed(0))
+    views[:, [SEEN, BODY]] = 1
+    with torch.device("meta"):
+        evidence = matching.evidence(views)
+    assert evidence[:, matching.FIT].any()
+    assert torch.equal(evidence, matching.evidence(views))

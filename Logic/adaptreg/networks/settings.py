@@ -15,7 +15,7 @@ class NetworkSettings:
 
     architecture: str
     matching: bool
-    """Whether it reads matching costs, on cells of two voxels, in place of intensities."""
+    """Whether it reads the evidence of `matching`, on cells of two voxels, in place of intensities."""
     passes_mm: tuple[tuple[float, ...], ...]
     """The voxel size of each pass. The moving image is warped anew between passes."""
     input_size: tuple[int, ...]
