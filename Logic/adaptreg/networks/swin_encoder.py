@@ -94,7 +94,7 @@ class SwinEncoder(nn.Module):
     def __init__(self, channels: int, settings: NetworkSettings) -> None:
         super().__init__()
         self.token_size = settings.token_size
-        # Matching costs mean the same wherever they lie, so position starts out as a faint hint there.
+        # Evidence means the same wherever it lies, so position starts out as a faint hint there.
         self.position_gain = nn.Parameter(torch.tensor(0.02 if settings.matching else 1.0))
         k, j, i = self.token_size[::-1]
         self.embed = nn.Conv3d(channels, settings.width, (k, j, i), (k, j, i))
