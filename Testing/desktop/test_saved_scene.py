@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import slicer
 
 from adaptreg.geometry.volume import Volume
@@ -67,6 +68,20 @@ def test_tomorrows_scan_takes_one_click_and_overwrites_nothing(app, registered, 
     screen.unfold("scans")
     screen.pick("fixedSelector", "MR")
     assert visible_contours() == [today.part("contours")]
+
+
+@pytest.mark.parametrize(("date", "back"), [("20240305", False), ("20240301", True)])
+def test_a_scan_loaded_in_another_module_is_not_shown_under_todays_contours(app, registered, case, date, back):
+    contours = registered.state.result.part("contours")
+    app.select("Data")
+    slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTextNode")
+    app.run_events()
+    assert visible_contours() == [contours]
+    as_if_from_dicom(load(case / "patient/fixed.nrrd", "Other MR"), date=date)
+    app.run_events()
+    assert not visible_contours()
+    app.select("PatchRegNet")
+    assert visible_contours() == [contours] * back
 
 
 def test_tomorrows_scan_is_noticed_though_an_older_one_was_deleted_to_make_room(app, screen, case):

@@ -45,7 +45,7 @@ class Panel:
         # Loading adds a node first and its patient later, so the panel looks again once changes have settled.
         self._settle = qt.QTimer()
         self._settle.setSingleShot(True)
-        self._settle.connect("timeout()", self.refresh)
+        self._settle.connect("timeout()", self._settled)
         self._of_scene, self._of_nodes = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
         scene = slicer.mrmlScene
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
@@ -65,6 +65,7 @@ class Panel:
         if self._review.view == "before":  # Elsewhere, nothing would say that these are not the carried contours.
             self._review.show("after")
         self._open = False
+        self._review.note_scans()
         if self.session.state.result is None:  # Otherwise the user may be editing a contour, and about to refine.
             self.session.spare.release()
 
@@ -112,8 +113,14 @@ class Panel:
             self._of_nodes.addObserver(node, vtk.vtkCommand.AnyEvent, self._changed)
 
     def _changed(self, *_: object) -> None:
-        if self._open and self.session.task is None:
+        if self.session.task is None or not self._open:
             self._settle.start(_SETTLE_MS)
+
+    def _settled(self) -> None:
+        if self._open:
+            self.refresh()
+        elif not slicer.mrmlScene.IsBatchProcessing():
+            self._review.make_way_for_new_scans()
 
     def _closing(self, *_: object) -> None:
         self.session.cancel()

@@ -6,7 +6,7 @@ from functools import partial
 
 from adaptreg.desktop.panel import wording
 from adaptreg.desktop.panel.session import Session, State
-from adaptreg.desktop.scene import corrections, views
+from adaptreg.desktop.scene import autofill, corrections, views
 from adaptreg.desktop.scene.nodes import Node
 from adaptreg.desktop.scene.result import Result, results_on
 from adaptreg.desktop.scene.scans import scan_of
@@ -20,6 +20,8 @@ class ReviewSection:
         self._shown: Node = None
         self._fixed: Node = None
         self._results: list[Result] = []
+        self._scans: set[str] = set()
+        self._hidden = False
         self._buttons = {view: getattr(self._ui, f"{view}Button") for view in views.VIEWS}
         self.view = "after"
         for view, button in self._buttons.items():
@@ -53,7 +55,7 @@ class ReviewSection:
         ui, result, flavour = self._ui, self._session.state.result, self._session.flavour
         if result is None:
             return
-        self.view = view
+        self.view, self._hidden = view, False
         for name, button in self._buttons.items():
             button.checked = name == view
         fade = 0.0 if view == "before" else fade  # Only the contours change, so Before and After can be compared.
@@ -66,8 +68,19 @@ class ReviewSection:
     def restore(self) -> None:
         """Loading a scan, or another module, may have put something else beside this verdict."""
         result = self._session.state.result
-        if result and not views.shows(result):
+        if result and (self._hidden or not views.shows(result)):
             self.show("after")
+
+    def note_scans(self) -> set[str]:
+        """The IDs of the scans that came since the last call."""
+        known, self._scans = self._scans, {scan.GetID() for scan in autofill.images()}
+        return self._scans - known
+
+    def make_way_for_new_scans(self) -> None:
+        """Another module shows the scan that it loads, and earlier results would pass for that scan's contours."""
+        if new := self.note_scans():
+            views.hide_results(spared_scans=new)
+            self._hidden = True
 
     def _follow(self, state: State) -> None:
         """The views show the result that the panel describes, and no other."""

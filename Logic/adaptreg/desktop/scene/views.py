@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import slicer
 
 from adaptreg.desktop.scene import overlays, space
@@ -34,12 +36,13 @@ def shows(result: Result) -> bool:
     return backgrounds == {result.inputs.fixed.GetID()} and not any(n and n.GetDisplayVisibility() for n in others)
 
 
-def hide_results() -> None:
+def hide_results(spared_scans: Collection[str] = ()) -> None:
     """Contours are drawn over whichever image is shown, so only those of the result under review may be visible."""
     overlays.clear()
     for result in all_results():
-        for role in ("contours", "points", "pairs"):
-            _set_visible(result.part(role), False)
+        if result.inputs.fixed.GetID() not in spared_scans:
+            for role in ("contours", "points", "pairs"):
+                _set_visible(result.part(role), False)
 
 
 def show(result: Result, view: str, fade: float = 0.5) -> None:
