@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
+
+import numpy as np
 import torch
 
 from adaptreg.geometry.filters import smooth
+from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.sampling import cut
 from adaptreg.geometry.spline import Spline
 from adaptreg.geometry.transform import Transform
 
 LEAST_JACOBIAN = 0.15
+_LEAST_BETWEEN, _WORTH_A_CLOSER_LOOK = 0.1, 0.4
 _LOCAL_ROUNDS = 30
 
 
 def unfolded(transform: Transform) -> Transform:
-    """The transform, smoothed only where its Jacobian nears zero, until that holds nowhere on the spline's grid."""
+    """The transform, smoothed only where its Jacobian nears zero, until that holds nowhere."""
     if transform.spline is None:
         return transform
     grid, coefficients = transform.spline.grid, transform.spline.coefficients_mm.nan_to_num(0, 0, 0)
@@ -32,4 +38,14 @@ def unfolded(transform: Transform) -> Transform:
 
 
 def _tight_cells(spline: Spline) -> torch.Tensor:
-    return Transform(spline=spline).jacobian_on(spline.grid, spline.coefficients_mm.device) < LEAST_JACOBIAN
+    """At the control points; and when those pass, half-way between them, where a rough field can still fold."""
+    transform, grid, device = Transform(spline=spline), spline.grid, spline.coefficients_mm.device
+    jacobian = transform.jacobian_on(grid, device)
+    tight, near = jacobian < LEAST_JACOBIAN, torch.nonzero(jacobian < _WORTH_A_CLOSER_LOOK).flip(1).cpu().numpy()
+    if tight.any() or not len(near):
+        return tight
+    low, high = (near.min(0) - 2).clip(0), np.minimum(near.max(0) + 2, grid.size)
+    for half in list(itertools.product((0, 0.5), repeat=3))[1:]:
+        between = Grid(high - low, grid.spacing_mm, grid.to_mm(low + half), grid.direction)
+        cut(tight, low, high).logical_or_(transform.jacobian_on(between, device) < _LEAST_BETWEEN)
+    return tight
