@@ -200,6 +200,7 @@ set(scripts
   adaptreg/stages/overlap.py
   adaptreg/stages/patches.py
   adaptreg/stages/refinement.py
+  adaptreg/stages/samples.py
   adaptreg/stages/scan.py
   adaptreg/stages/search.py
   adaptreg/stages/smoothness.py

@@ -2,7 +2,7 @@
 
     python Testing/benchmark/run.py [--shared DIR] [--peers convexadam greedy elastix] [--cases NAME ...]
 
-The peers need `pip install nibabel picsl-greedy itk-elastix` and `pip install --no-deps convexAdam`.
+The peers need `pip install picsl-greedy itk-elastix` and `pip install --no-deps convexAdam`.
 Each tool runs in a process of its own, one at a time. Leave the machine idle meanwhile.
 """
 

@@ -18,9 +18,10 @@ from adaptreg.phantoms.patient import make_patient
 from adaptreg.stages.body import body_mask
 from adaptreg.stages.descriptors import mind, patch_distances
 from adaptreg.stages.estimate import Estimate
-from adaptreg.stages.linear import FIT_SPACING_MM, fit_linear
+from adaptreg.stages.linear import fit_linear
 from adaptreg.stages.mutual_information import BINS, fit_rigid_batch, mutual_information
 from adaptreg.stages.patches import fit_patches
+from adaptreg.stages.samples import FIT_SPACING_MM
 from adaptreg.stages.scan import Pair, Scan
 from adaptreg.stages.smoothness import Smoothness
 from adaptreg.stages.unfolding import unfolded
@@ -139,10 +140,11 @@ def test_the_body_keeps_an_open_lung_and_drops_the_couch():
     assert not mask[:, couch].any()
 
 
-@given(seeds)
-def test_a_folded_field_is_unfolded_between_its_control_points_too(seed):
+@pytest.mark.parametrize(("size_mm", "blur"), [(90, 1.5), (3, 0.3)])
+@given(seed=seeds)
+def test_a_folded_field_is_unfolded_between_its_control_points_too(seed, size_mm, blur):
     grid = Grid.centred((20, 20, 20), 4.0)
-    coefficients = smooth(90 * torch.randn(3, *grid.shape, generator=torch.Generator().manual_seed(seed)), 1.5)
+    coefficients = smooth(size_mm * torch.randn(3, *grid.shape, generator=torch.Generator().manual_seed(seed)), blur)
     folded, fine = Transform(spline=Spline(coefficients, grid)), grid.padded(-2).with_spacing(1.0)
     assert folded.jacobian_on(fine).min() < 0
     assert unfolded(folded).jacobian_on(fine).min() > 0

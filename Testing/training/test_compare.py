@@ -13,9 +13,16 @@ FIRST = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]
 SECOND = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
 
 
-def evaluation(folder, values, structure="Cord", days=1):
+def evaluation(folder, values, structure="Cord", days=1, label="{}"):
     scores = [
-        Score(f"{n} {day}", f"{n} {day}", str(n), 0, structure, {"dice": 0.0 if mm is None else 0.9, "msd_mm": mm})
+        Score(
+            f"{n} {day}",
+            f"{n} {day}",
+            label.format(n),
+            0,
+            structure,
+            {"dice": 0.0 if mm is None else 0.9, "msd_mm": mm},
+        )
         for n, mm in enumerate(values)
         for day in range(days)
     ]
@@ -64,3 +71,8 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
         with pytest.raises(InputError, match=cause):
             compare(folders, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_label_that_was_retyped_between_evaluations_is_one_patient(tmp_path):
+    folders = evaluation(tmp_path / "a", FIRST), evaluation(tmp_path / "b", SECOND, label="{:03}")
+    assert cord(compare(folders, tmp_path / "out")[0])[1].p == pytest.approx(0.002833, rel=1e-3)

@@ -20,6 +20,11 @@ def test_a_file_from_windows_extends_a_built_in_config_and_takes_overrides(tmp_p
     assert (config.data.fold, config.loss.surface_structure, config.network.input_size) == (3, "Leber", (64, 64, 32))
 
 
+def test_epochs_replace_inherited_steps():
+    plan = read_config("fine_tune_diffeoswin", ["fit.epochs=50"]).fit
+    assert (plan.steps, plan.epochs) == (0, 50)
+
+
 def test_a_file_may_bear_the_name_of_the_config_that_it_extends(tmp_path):
     (path := tmp_path / "diffeoswin.toml").write_text('extends = "diffeoswin"\n[fit]\nstart_from = "old/w.safetensors"')
     assert read_config(path).fit.start_from == str(tmp_path / "old/w.safetensors")

@@ -13,6 +13,7 @@ from adaptreg.errors import InputError
 from adaptreg.networks.weights import load_weights
 from adaptreg.phantoms.patient import View, make_patient
 from adaptreg_train import cache, loop
+from adaptreg_train.cli import main
 from adaptreg_train.config import BUILT_IN, read_config
 from adaptreg_train.loop import CHECKPOINT, WEIGHTS, fit
 
@@ -165,3 +166,25 @@ def test_data_that_cannot_serve_the_config_is_refused(prepared, tmp_path, name, 
     with pytest.raises(InputError, match=cause):
         fit(read_config(name, small(name, setting)), prepared, tmp_path / "run", "cpu")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", ["swin_compact", "fine_tune_diffeoswin"])
+def test_training_needs_no_simpleitk(name, prepared, tmp_path):
+    code = "import sys; sys.modules['SimpleITK'] = None; from adaptreg_train.cli import main; sys.exit(main())"
+    arguments = command(name, small(name, "fit.validation_pairs=1"), prepared, tmp_path)[3:]
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+    assert (tmp_path / WEIGHTS).exists()
+
+
+def test_running_out_of_memory_names_the_settings_to_lower(prepared, tmp_path, monkeypatch, capsys):
+    def cramped(*_):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(loop.Objective, "forward", cramped)
+    assert main(list(map(str, command("diffeoswin", small("diffeoswin"), prepared, tmp_path)[3:]))) == 1
+    assert "out of memory; lower fit.batch" in capsys.readouterr().err
+
+
+def test_a_run_too_short_for_its_pairs_says_so(prepared, tmp_path, capsys):
+    fit(read_config("diffeoswin", small("diffeoswin")), prepared, tmp_path, "cpu")
+    assert "at most 1 of the 2 pairs" in capsys.readouterr().out

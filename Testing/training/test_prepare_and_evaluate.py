@@ -3,21 +3,26 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adaptreg.errors import InputError
-from adaptreg.files.images import read_image
+from adaptreg.files.images import read_image, write_image
 from adaptreg.files.structures import read_structures
 from adaptreg.geometry.grid import apply_matrix
 from adaptreg.jobs.demo import write_patient
-from adaptreg.networks.weights import load_weights, save_weights
+from adaptreg.methods import pipeline
+from adaptreg.networks.settings import PRESETS
+from adaptreg.networks.weights import build_network, load_weights, save_weights
+from adaptreg.quality.metrics import landmark_errors_mm
 from adaptreg.settings import Settings
 from adaptreg_train import aligning
-from adaptreg_train.cache import Entry, load_pair, read_index, select
+from adaptreg_train.cache import Entry, load_pair, read_dealings, read_index, select
 from adaptreg_train.cli import main
 from adaptreg_train.evaluate import evaluate
 from adaptreg_train.prepare import prepare
@@ -86,7 +91,7 @@ def test_bad_rows_are_named_and_cached_rows_are_not_aligned_again(clinic, cache,
         row("", "a"): "the patient is missing",
         row("7", "a"): "the same pair as on line 2",
         row("7", "b", "exam"): "the split is 'exam'",
-        row("7", "b", "Test"): "an earlier run put this patient in",
+        row("Müller", "b", "Test"): "an earlier run put this patient in",
     }
     pairs = table(clinic / "bad.csv", row("007", "a"), *rows)
     assert main(["prepare", "--pairs", str(pairs), "--out", str(cache), "--folds", "2"]) == 3
@@ -167,7 +172,8 @@ def test_evaluate_refuses_before_it_starts(clinic, tmp_path, capsys, options, ca
 def test_each_fold_is_scored_with_the_weights_that_held_it_out(clinic, tmp_path):
     network, pattern = load_weights(None, "patchregnet").network, str(tmp_path / "{fold}.safetensors")
     for fold in range(2):
-        save_weights(tmp_path / f"{fold}.safetensors", network, {"data": {"kind": "prepared", "fold": fold}})
+        trained = {"kind": "prepared", "fold": fold, "dealing": read_dealings(clinic / "cache")[-1]}
+        save_weights(tmp_path / f"{fold}.safetensors", network, {"data": trained})
     settings, said = Settings(stop_after="network", skip=("patches",), weights=pattern), []
     scores = evaluate(clinic / "cache", tmp_path / "folds", settings, say=said.append)
     assert {score.fold for score in scores} == {0, 1} and not any("has seen" in line for line in said)
@@ -185,4 +191,69 @@ def test_dicom_pairs_are_checked_by_their_patient_ids(clinic, tmp_path):
         volume = read_image(clinic / f"{source}.nrrd").volume
         write_image_series(tmp_path / name, volume, modality="MR" if name == "mr" else "CT", patient_id=patient_id)
     entries, (refusal,) = prepare(table(tmp_path / "pairs.csv", "1;mr;ct", "1;mr;other"), tmp_path / "cache")
-    assert len(entries) == 1 and "line 3" in refusal and "patient" in refusal
+    assert len(entries) == 1 and "line 3" in refusal and "patient ID" in refusal and "--different" not in refusal
+
+
+def test_new_labels_move_nobody(clinic, cache):
+    before = [(entry.split, entry.fold) for entry in read_index(cache)]
+    for labels in ("pq", "sr", "tu", "wv"):
+        entries, _ = prepare(table(clinic / "renamed.csv", *map(row, labels, "ab")), cache, folds=2)
+        assert [(entry.split, entry.fold) for entry in entries] == before
+    _, (refusal,) = prepare(table(clinic / "renamed.csv", row("q", "a"), row("x", "b")), cache, folds=2)
+    assert "line 2: an earlier run put this patient and these scans in different folds" in refusal
+
+
+def test_weights_from_before_a_resplit_are_refused(clinic, cache, tmp_path):
+    trained, weights = {"kind": "prepared", "fold": -1, "dealing": read_dealings(cache)[-1]}, tmp_path / "w.safetensors"
+    save_weights(weights, load_weights(None, "patchregnet").network, {"data": trained})
+    prepare(clinic / "pairs.csv", cache, test_share=1, resplit=True)
+    with pytest.raises(InputError, match="before --resplit"):
+        evaluate(cache, tmp_path / "out", Settings(weights=str(weights)))
+
+
+@pytest.mark.parametrize("kind", ["slice", "header"])
+def test_a_change_to_the_files_behind_the_named_one_is_noticed(clinic, tmp_path, kind):
+    volume, scan = read_image(clinic / "a/moving.nrrd").volume, tmp_path / "scan"
+    if kind == "slice":
+        write_image_series(scan, volume, modality="CT")
+    else:
+        scan.mkdir()
+        write_image(scan / "ct.mhd", volume)
+    named, *_, other = sorted(scan.iterdir())
+    pairs = table(tmp_path / "pairs.csv", f"1;{clinic / 'a/fixed.nrrd'};{named}")
+
+    def cached():
+        (entry,), _ = prepare(pairs, tmp_path / "cache")
+        return load_pair(tmp_path / "cache", entry).moving.values
+
+    before = cached()
+    other.write_bytes(other.read_bytes()[:-4] + b"\x01\x02\x03\x04")
+    assert not np.array_equal(cached(), before)
+
+
+def test_the_liver_method_is_scored_from_its_own_linear_fit(tmp_path):
+    write_patient(tmp_path / "a", site="abdomen", spacing_mm=4, seed=1)
+    (entry,), _ = prepare(table(tmp_path / "pairs.csv", row("1", "a")), tmp_path / "cache")
+    pair, settings = load_pair(tmp_path / "cache", entry), Settings("diffeoswin", stop_after="linear")
+    registered = pipeline.run(pair.fixed, pair.moving, settings).fixed_to_moving
+    assert np.abs(registered.linear - pair.linear).max() > 3
+    wanted_mm = landmark_errors_mm(registered, pair.fixed_points_mm, pair.moving_points_mm).mean()
+    whole, *_ = evaluate(tmp_path / "cache", tmp_path / "out", settings, split="all")
+    assert whole.values["landmark_error_mm"] == pytest.approx(wanted_mm, abs=0.01)
+
+
+def test_a_network_that_folds_is_shown_up_though_its_field_is_repaired(clinic, tmp_path):
+    torch.manual_seed(0)
+    network = build_network(replace(PRESETS["voxelmorph"], passes_mm=((8, 8, 8),), input_size=(32, 32, 32)))
+    network.mean_head.weight.data.normal_(std=0.1)
+    save_weights(tmp_path / "wild.safetensors", network, {})
+    settings = Settings(stop_after="network", skip=("patches",), weights=str(tmp_path / "wild.safetensors"))
+    whole, *_ = evaluate(clinic / "cache", tmp_path / "out", settings, fold=0)
+    assert whole.values["unrepaired_folding_percent"] > 1 and whole.values["folding_percent"] == 0
+
+
+def test_contours_with_no_namesake_are_named(clinic, tmp_path):
+    said, pairs = [], table(clinic / "half.csv", "1;a/fixed.nrrd;a/moving.nrrd;a/truth.seg.nrrd")
+    prepare(pairs, tmp_path / "cache")
+    evaluate(tmp_path / "cache", tmp_path / "out", Settings(stop_after="linear"), split="all", say=said.append)
+    assert "Not scored" in said[-1] and "GTV" in said[-1]

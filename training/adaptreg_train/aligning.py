@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from adaptreg.errors import InputError
-from adaptreg.files.images import load_scan, open_image
+from adaptreg.files.dicom.folder import dicom_files
+from adaptreg.files.images import holds_dicom, load_scan, open_image
 from adaptreg.files.points import read_point_pairs
 from adaptreg.files.structures import read_structures
 from adaptreg.files.tables import Row
@@ -35,7 +36,7 @@ def align_row(row: Row, folder: Path, device: str) -> Aligned:
     for side in SIDES:
         if not row[side]:
             raise InputError(f"the {side} image is missing")
-    scans = [_key(row.path(side), row.path(f"{side}_contours"), row[f"{side}_series"]) for side in SIDES]
+    scans = [_scan_key(row, side) for side in SIDES]
     key = _key(*scans, row.path("landmarks"))
     if not all(archive_path(folder, name).is_file() for name in (key, *scans)):
         _align(row, folder, key, scans, device)
@@ -65,6 +66,23 @@ def _align(row: Row, folder: Path, key: str, scans: list[str], device: str) -> N
         if not archive_path(folder, scan).is_file():
             save_scan(folder, scan, image, drawn)
     write_archive(folder, key, scans=scans, identities=identities, linear=linear, points_mm=points_mm)
+
+
+def _scan_key(row: Row, side: str) -> str:
+    paths = filter(None, (row.path(side), row.path(f"{side}_contours")))
+    companions = [file for path in paths for file in _companions(path, is_image=path == row.path(side))]
+    return _key(row.path(side), row.path(f"{side}_contours"), row[f"{side}_series"], *companions)
+
+
+def _companions(path: Path, is_image: bool) -> list[Path]:
+    """The other files that hold a file's voxels: its series' slices, or the data beside a header."""
+    if existing(path).is_dir():
+        return []
+    if is_image and holds_dicom(path):
+        return list(dicom_files(path.parent, subfolders=path.name.upper() == "DICOMDIR"))
+    if path.suffix.lower() in (".mhd", ".nhdr", ".hdr", ".img"):
+        return sorted(file for file in path.parent.iterdir() if file.name.startswith(f"{path.stem}."))
+    return []
 
 
 def _key(*parts: Path | str | None) -> str:

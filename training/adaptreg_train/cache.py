@@ -64,6 +64,11 @@ def read_index(folder: Path | str) -> list[Entry]:
     return [Entry(**entry) for entry in read_whole_index(folder)["pairs"]]
 
 
+def read_dealings(folder: Path | str) -> list[str]:
+    """A random name for each time that this folder's patients were dealt anew, the present one last."""
+    return read_whole_index(folder).get("dealings", [""])
+
+
 def write_index(folder: Path, entries: Sequence[Entry], **more: Any) -> None:
     with replacing(folder / INDEX) as path:
         write_json(path, {"format_version": FORMAT_VERSION, **more, "pairs": [asdict(entry) for entry in entries]})

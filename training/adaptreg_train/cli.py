@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from adaptreg.errors import InputError
+from adaptreg.errors import InputError, is_out_of_memory
 
 TASKS = {
     "prepare": "cache a CSV of pairs, linearly aligned and split by patient",
@@ -33,6 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _failed(str(error), 2)
     except OSError as error:
         return _failed(str(error), 1)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        advice = "lower fit.batch, network.input_size or data.pool" if name == "fit" else "close other programs"
+        return _failed(f"out of memory; {advice}", 1)
     except KeyboardInterrupt:
         return _failed("stopped", 130)
 

@@ -96,6 +96,8 @@ def _shared(evaluations: Sequence[list[Score]], names: Sequence[str]) -> tuple[l
     ]
     common, notes, kept = set.intersection(*measured), [], []
     pairs = {key for key, _, _ in common}
+    # A patient's label may have been retyped between two evaluations.
+    patients = {score.key: score.patient for score in evaluations[0]}
     for name, scores in zip(names, evaluations, strict=True):
         if extra := len({score.key for score in scores} - pairs):
             notes.append(f"{name}: {extra} of its pairs are not in every evaluation, and were left out.")
@@ -103,8 +105,13 @@ def _shared(evaluations: Sequence[list[Score]], names: Sequence[str]) -> tuple[l
             notes.append(f"{name}: lost {lost} structures. They count as a Dice of 0, and in no one's distances.")
         kept.append(
             [
-                replace(s, values={m: v for m, v in s.values.items() if (s.key, s.structure, m) in common})
+                replace(
+                    s,
+                    patient=patients[s.key],
+                    values={m: v for m, v in s.values.items() if (s.key, s.structure, m) in common},
+                )
                 for s in scores
+                if s.key in pairs
             ]
         )
     return kept, notes
@@ -131,6 +138,6 @@ def _with_holm(rows: Sequence[Comparison]) -> Iterator[Comparison]:
 
 
 def _cell(row: Comparison) -> str:
-    digits = 3 if row.metric in ("dice", "sd_log_jacobian", "folding_percent") else 2
+    digits = 3 if row.metric in ("dice", "sd_log_jacobian", "folding_percent", "unrepaired_folding_percent") else 2
     spread = "" if row.sd is None else f" ± {row.sd:.{digits}f}"
     return f"{row.mean:.{digits}f}{spread}{' *' if row.p_holm is not None and row.p_holm < 0.05 else ''}"

@@ -146,7 +146,10 @@ def _tables(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 def _merged(base: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     both = [name for name in new if isinstance(new[name], dict) and isinstance(base.get(name), dict)]
-    return base | new | {name: base[name] | new[name] for name in both}
+    merged = base | new | {name: base[name] | new[name] for name in both}
+    if "fit" in both and "epochs" in new["fit"] and "steps" not in new["fit"]:
+        merged["fit"]["steps"] = 0  # Inherited steps would silently overrule the epochs.
+    return merged
 
 
 def _override(text: str) -> dict[str, Any]:

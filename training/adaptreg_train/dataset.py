@@ -16,14 +16,12 @@ from scipy import ndimage
 from adaptreg.errors import InputError
 from adaptreg.geometry.sampling import as_float_tensor, grid_points, sample
 from adaptreg.geometry.structure import Structure
-from adaptreg.geometry.transform import Transform
 from adaptreg.propagation.rules import name_key
-from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.patches import fit_patches
 from adaptreg.stages.scan import Pair, Scan
-from adaptreg_train.cache import Entry, load_pair, read_index, select
+from adaptreg_train.cache import Entry, load_pair, read_dealings, read_index, select
 from adaptreg_train.config import MODALITIES, Config
-from adaptreg_train.pairs import Surface, TrainingPair
+from adaptreg_train.pairs import Surface, TrainingPair, linear_start
 from adaptreg_train.synthetic.generator import Generator
 
 _PATCHES_PER_PAIR = 60
@@ -88,6 +86,7 @@ def _prepared(config: Config, folder: Path | None, rank: int, device: torch.devi
             "pairs": len(training),
             "patients": len({entry.patient for entry in training}),
             "fold": data.fold,
+            "dealing": read_dealings(folder)[-1],
             "sha256": hashlib.sha256(" ".join(entry.key for entry in training).encode()).hexdigest(),
         },
     )
@@ -103,7 +102,8 @@ def _has_modalities(folder: Path, entry: Entry, modalities: str) -> bool:
 @torch.no_grad()
 def _load(folder: Path, entry: Entry, config: Config, device: torch.device) -> TrainingPair:
     cached = load_pair(folder, entry)
-    pair, estimate = Pair(Scan(cached.fixed, device), Scan(cached.moving, device)), Estimate(Transform(cached.linear))
+    pair = Pair(Scan(cached.fixed, device), Scan(cached.moving, device))
+    estimate = linear_start(pair, cached.linear, config.network.method)
     source = TrainingPair(pair, fit_patches(pair, estimate) if config.network.on_patches else estimate)
     if not config.loss.surface:
         return source

@@ -24,7 +24,9 @@ from adaptreg.propagation.rules import name_key
 from adaptreg.propagation.structures import carry
 from adaptreg.quality.metrics import by_name, compare_structures, folding, landmark_errors_mm
 from adaptreg.settings import DEVICES, METHODS, STAGES, Settings
-from adaptreg_train.cache import SPLITS, CachedPair, Entry, load_pair, read_index, select
+from adaptreg.stages.scan import Pair, Scan
+from adaptreg_train.cache import SPLITS, CachedPair, Entry, load_pair, read_dealings, read_index, select
+from adaptreg_train.pairs import linear_start
 from adaptreg_train.scores import (
     ALL_STRUCTURES,
     METRICS,
@@ -86,7 +88,9 @@ def evaluate(
     # All are opened first, so that the last fold's missing file is not found an hour in.
     weights = {path: load_weights(path, settings.method, "cpu").description for path in set(paths.values())}
     for path, description in weights.items():
-        _check_unseen(path, description["provenance"], [e for e in entries if paths[e.fold] == path], each_fold, say)
+        scored = [entry for entry in entries if paths[entry.fold] == path]
+        if doubt := _check_unseen(description["provenance"].get("data", {}), path, data, scored, each_fold):
+            say(doubt)
     scores: list[Score] = []
     spellings: dict[str, str] = {}
     with output_folder(out, overwrite, [data]) as staging:
@@ -94,7 +98,11 @@ def evaluate(
             say(f"Pair {number} of {len(entries)}")
             pair = load_pair(data, entry)
             own = replace(settings, weights=paths[entry.fold], skip=("linear", *settings.skip))
-            registration = pipeline.run(pair.fixed, pair.moving, own, start=pair.linear)
+            start = linear_start(Pair(Scan(pair.fixed), Scan(pair.moving)), pair.linear, settings.method)
+            registration = pipeline.run(pair.fixed, pair.moving, own, start=start.fixed_to_moving.linear)
+            carried = {name_key(structure.name) for structure in pair.moving_structures}
+            if alone := [s.name for s in pair.fixed_structures if name_key(s.name) not in carried]:
+                say(f"Not scored, since the moving contours have none of that name: {', '.join(alone)}")
             for structure, values in _score(pair, registration, spellings):
                 scores.append(Score(entry.name, entry.key, entry.patient, entry.fold, structure, values))
         about = {"split": split, "settings": asdict(settings), "weights": list(weights.values())}
@@ -118,15 +126,19 @@ def _chosen(data: Path, split: str, fold: int | None, each_fold: bool) -> list[E
     return entries
 
 
-def _check_unseen(
-    path: str | None, provenance: dict[str, Any], entries: list[Entry], each_fold: bool, say: Callable[[str], None]
-) -> None:
-    """Weights name no patient, but they do say which fold their training held out."""
-    data = provenance.get("data", {})
-    if each_fold and data.get("fold") != entries[0].fold:
-        raise InputError(f"{path}: was not trained with fold {entries[0].fold} held out; set data.fold when you fit")
-    if data.get("kind") == "prepared" and (seen := select(entries, "train", data["fold"])):
-        say(f"If {path} was trained on this folder, it has seen {len(seen)} of these pairs, and will score too well.")
+def _check_unseen(trained: dict[str, Any], path: str | None, data: Path, entries: list[Entry], each_fold: bool) -> str:
+    """Any doubt that is left. Weights name no patient, but they do name their dealing and the fold that it held out."""
+    *earlier, present = read_dealings(data)
+    if trained.get("dealing") in earlier:
+        raise InputError(f"{path}: was trained before --resplit, so perhaps on the patients to be scored; fit it again")
+    same_split = trained.get("dealing") == present
+    if each_fold and not (same_split and trained.get("fold") == entries[0].fold):
+        raise InputError(f"{path}: was not trained on {data} with fold {entries[0].fold} held out; see data.fold")
+    if same_split and (seen := select(entries, "train", trained["fold"])):
+        return f"{path} has seen {len(seen)} of these pairs, and will score too well."
+    if trained.get("kind") == "prepared" and not same_split:
+        return f"{path} was trained on another folder. If that held any of these patients, it will score too well."
+    return ""
 
 
 def _score(
@@ -139,12 +151,14 @@ def _score(
         if len(pair.fixed_points_mm)
         else None
     )
-    folds = folding(transform, Volume(body.body.cpu().numpy() > 0.5, body.grid))
+    inside = Volume(body.body.cpu().numpy() > 0.5, body.grid)
+    folds, unrepaired = folding(transform, inside), registration.unrepaired.to("cpu")
     yield (
         WHOLE_PAIR,
         {
             "landmark_error_mm": None if errors_mm is None else float(errors_mm.mean()),
             "folding_percent": folds.percent,
+            "unrepaired_folding_percent": folding(unrepaired, inside).percent,
             "sd_log_jacobian": folds.sd_log_jacobian,
             "seconds": sum(stage.seconds for stage in registration.stages),
         },
@@ -159,6 +173,7 @@ def _score(
         values, mask = asdict(agreement), truths[name].mask
         assert mask is not None
         values["folding_percent"] = folding(transform, mask).percent
+        values["unrepaired_folding_percent"] = folding(unrepaired, mask).percent
         if errors_mm is not None:
             within = (
                 sample(as_float_tensor(mask.values), mask.grid, as_float_tensor(pair.fixed_points_mm), False) >= 0.5

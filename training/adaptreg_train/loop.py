@@ -61,6 +61,9 @@ def _fit(config: Config, data: Path | None, out: Path, process: Process, stop_at
         idle_head = network.variance_head is not None and not (config.loss.kl or config.loss.known_motion)
         objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=idle_head)
     pool = Pool(dataset.training_pair, config.data.pool, config.data.steps_per_pair)
+    reached = process.count * (steps // config.data.steps_per_pair + config.data.pool)
+    if process.rank == 0 and reached < (pairs := dataset.description.get("pairs", 0)):
+        print(f"This run reaches at most {reached} of the {pairs} pairs; raise fit.steps or lower data.steps_per_pair.")
     last = min(steps, stop_at or steps)
     with Monitor(out if process.rank == 0 else None, done, steps) as monitor:
         for step in range(done + 1, last + 1):

@@ -10,9 +10,11 @@ import numpy as np
 from torch import Tensor
 
 from adaptreg.geometry.grid import Grid
+from adaptreg.geometry.transform import Transform
 from adaptreg.networks.views import Field
 from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.scan import Pair
+from adaptreg.stages.wall import fit_wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,12 @@ class TrainingPair:
         level = self.pair.fixed.at(8.0)
         body = level.body.cpu().numpy()
         return level.grid.to_mm(np.argwhere(body >= body.max() / 2)[:, ::-1])
+
+
+def linear_start(pair: Pair, cached: np.ndarray, method: str) -> Estimate:
+    """What the method's linear stage leaves. The cache holds the part that both methods share."""
+    estimate = Estimate(Transform(cached))
+    return fit_wall(pair, estimate) if method == "diffeoswin" else estimate
 
 
 class Pool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from adaptreg.errors import InputError
 from adaptreg.files.tables import Row, read_table
 from adaptreg.settings import DEVICES
 from adaptreg_train.aligning import SIDES, align_row
-from adaptreg_train.cache import INDEX, SPLITS, Entry, read_whole_index, write_index
+from adaptreg_train.cache import INDEX, SPLITS, Entry, read_dealings, read_whole_index, write_index
 from adaptreg_train.splits import Place, deal, patient_key
 
 MAX_PAIRS = 100_000
@@ -65,38 +66,44 @@ def prepare(
         if column not in _REQUIRED + _OPTIONAL:
             say(f"The column {column} is not used; those that are: {', '.join(_REQUIRED + _OPTIONAL)}.")
     dealing = {"folds": folds, "test_share": test_share, "seed": seed}
-    accepted, refusals = _Accepted({} if resplit else _earlier_places(out, dealing)), []
+    dealings, refusals = read_dealings(out) if (out / INDEX).exists() else [], []
+    if resplit or not dealings:
+        accepted, dealings = _Accepted(), [*dealings, secrets.token_hex(8)]
+    else:
+        accepted = _as_dealt_earlier(out, dealing)
     for number, row in enumerate(rows, 1):
         say(f"Pair {number} of {len(rows)}")
         try:
             accepted.add(row, number, out, device)
         except InputError as error:
             where = str(row.error(""))
-            refusals.append(where + str(error).removeprefix(where))
+            # Training has no use for scans of two people, so it lacks the option that this cause offers.
+            cause = str(error).removeprefix(where).removesuffix("; if that is meant, give --different-patients")
+            refusals.append(where + cause)
     if not accepted.pairs:
         raise InputError(f"no row can be used; the first is {refusals[0]}")
     places = deal(accepted.asked, accepted.earlier, folds, test_share, seed)
     entries = [Entry(name, accepted.labels[who], *places[who], key) for name, (who, key) in accepted.pairs.items()]
-    write_index(out, entries, dealing=dealing, places=places, refused=refusals)
+    owners = accepted.earlier_owners | {mark: who for mark, (who, _) in accepted.owners.items()}
+    write_index(out, entries, dealing=dealing, dealings=dealings, places=places, owners=owners, refused=refusals)
     return entries, refusals
 
 
-def _earlier_places(out: Path, dealing: dict[str, float]) -> dict[str, Place]:
+def _as_dealt_earlier(out: Path, dealing: dict[str, float]) -> _Accepted:
     """A patient that changed sides could be tested on after being trained on."""
-    if not (out / INDEX).exists():
-        return {}
     index = read_whole_index(out)
     if index["dealing"] != dealing:
         options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in index["dealing"].items())
         raise InputError(f"{out}: was split with {options}; give the same, or --resplit")
-    return {who: (split, fold) for who, (split, fold) in index["places"].items()}
+    return _Accepted({who: (split, fold) for who, (split, fold) in index["places"].items()}, index.get("owners", {}))
 
 
 @dataclass
 class _Accepted:
     """The good rows so far, which each new row must agree with."""
 
-    earlier: dict[str, Place]
+    earlier: dict[str, Place] = field(default_factory=dict)
+    earlier_owners: dict[str, str] = field(default_factory=dict)
     pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
     asked: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
@@ -112,14 +119,24 @@ class _Accepted:
             raise InputError(f"the split is {row['split']!r}; expected {', '.join(SPLITS)} or nothing")
         if split and (other := self.asked.get(who) or split) != split:
             raise InputError(f"an earlier row puts this patient in {other}; a patient is in one split")
-        if split and who in self.earlier and (other := self.earlier[who][0]) != split:
-            raise InputError(f"an earlier run put this patient in {other}; to move them, use --resplit")
         aligned = align_row(row, out, device)
         if aligned.key in self.owners:
             raise InputError(f"the same pair as on line {self.owners[aligned.key][1]}")
         for owner, line in (self.owners[mark] for mark in aligned.identities if mark in self.owners):
             if owner != who:
                 raise InputError(f"shares a scan or a DICOM patient ID with line {line}, which names another patient")
+        self._keep_place(who, split, aligned.identities)
         self.owners |= dict.fromkeys((aligned.key, *aligned.identities), (who, row.line))
         self.pairs[name], self.asked[who] = (who, aligned.key), split or self.asked.get(who, "")
         self.labels.setdefault(who, row["patient"])
+
+    def _keep_place(self, who: str, split: str, identities: tuple[str, ...]) -> None:
+        """A patient is known by their scans too, so a new label does not move them."""
+        labels = {who, *(self.earlier_owners.get(mark, who) for mark in identities)}
+        places = {self.earlier[label] for label in labels if label in self.earlier}
+        if len(places) > 1:
+            raise InputError("an earlier run put this patient and these scans in different folds; use --resplit")
+        for place in places:
+            if (split or self.asked.get(who)) not in (None, "", place[0]):
+                raise InputError(f"an earlier run put this patient in {place[0]}; to move them, use --resplit")
+            self.earlier[who] = place

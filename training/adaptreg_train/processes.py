@@ -31,6 +31,8 @@ def joined(device: str) -> Iterator[Process]:
     on_gpu = device != "cpu" and torch.cuda.is_available()
     own = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if on_gpu else torch.device("cpu")
     if on_gpu:
+        if own.index >= (gpus := torch.cuda.device_count()):
+            raise InputError(f"this computer has {gpus} GPUs; start no more processes on it than that")
         torch.cuda.set_device(own)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Process(0, 1, own)

@@ -24,6 +24,7 @@ METRICS = {
     "hd95_mm": "95% Hausdorff distance (mm)",
     "landmark_error_mm": "Landmark error (mm)",
     "folding_percent": "Folding (%)",
+    "unrepaired_folding_percent": "Folding before its repair (%)",
     "sd_log_jacobian": "SD of the log Jacobian",
     "seconds": "Seconds after the linear fit",
 }

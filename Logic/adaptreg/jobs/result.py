@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from adaptreg.errors import is_out_of_memory
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Result:
 
 def plain_cause(error: Exception) -> str | None:
     """In one line, for what the machine rather than the program is to blame for."""
-    if isinstance(error, MemoryError) or re.search("out of memory|allocate memory|not enough memory", str(error)):
+    if is_out_of_memory(error):
         return "out of memory; close other programs, or crop the images"
     if isinstance(error, OSError):
         return f"a file could not be read or written: {error.strerror or error}; check the disk's free space and rights"

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from adaptreg.errors import is_out_of_memory
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.methods import diffeoswin, patchregnet
@@ -61,7 +62,7 @@ def _run(
 ) -> Registration:
     @torch.no_grad()
     def attempt(device: torch.device, estimate: Estimate) -> Registration:
-        began, runs = time.perf_counter(), []
+        began, runs, unrepaired = time.perf_counter(), [], estimate.fixed_to_moving
         network = load_weights(settings.weights, settings.method, device) if "network" in names else None
         method = _METHODS[settings.method](network)
         stages = {name: method[name] for name in names}
@@ -73,17 +74,18 @@ def _run(
                 on_stage(name)
             estimate = stage(pair, estimate)
             if number == len(stages):
-                estimate = replace(estimate, fixed_to_moving=unfolded(estimate.fixed_to_moving))
+                unrepaired = estimate.fixed_to_moving
+                estimate = replace(estimate, fixed_to_moving=unfolded(unrepaired))
             result = estimate.fixed_to_moving.to("cpu")
             runs.append(StageRun(name, time.perf_counter() - began, result))
             began = time.perf_counter()
         used = replace(settings, device=device.type)
-        return Registration(pair, estimate, tuple(runs), used, network.description if network else {})
+        return Registration(pair, estimate, tuple(runs), used, unrepaired, network.description if network else {})
 
     device = choose_device(settings.device)
     try:
         return attempt(device, start)
     except RuntimeError as error:
-        if device.type == "cpu" or "out of memory" not in str(error):
+        if device.type == "cpu" or not is_out_of_memory(error):
             raise
     return attempt(torch.device("cpu"), replace(start, notes=(*start.notes, _OUT_OF_MEMORY_NOTE)))

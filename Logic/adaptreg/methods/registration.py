@@ -30,6 +30,8 @@ class Registration:
     estimate: Estimate
     stages: tuple[StageRun, ...]
     settings: Settings
+    unrepaired: Transform
+    """What the last stage left, before any fold in it was smoothed away."""
     weights: dict[str, Any] = field(default_factory=dict)
     """The name, settings and provenance of the weights that ran; empty if no network did."""
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from adaptreg.errors import is_out_of_memory
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import as_float_tensor, cut
 from adaptreg.networks.base import Prediction, RegistrationNetwork
@@ -25,7 +26,7 @@ _TILE_OVERLAP = 0.2
 
 
 class Batches:
-    """Works through items in batches, which are halved whenever the GPU runs out of memory."""
+    """Works through items in batches, which are halved whenever memory runs out."""
 
     def __init__(self, device: torch.device) -> None:
         self._voxels = _VOXELS_AT_ONCE.get(device.type, _VOXELS_AT_ONCE["cpu"])
@@ -38,11 +39,10 @@ class Batches:
             try:
                 results += work(batch)
             except RuntimeError as error:
-                # Apple's GPUs raise a plain RuntimeError, so the type alone does not tell.
-                if len(batch) == 1 or "out of memory" not in str(error):
+                if len(batch) == 1 or not is_out_of_memory(error):
                     raise
                 self._voxels = len(batch) // 2 * voxels
-                self.notes = ("The GPU ran short of memory, so the network took smaller batches.",)
+                self.notes = ("Memory ran short, so the network took smaller batches.",)
         return results
 
 

@@ -6,21 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
-import torch
-from torch import Tensor
 
-from adaptreg.geometry.filters import smooth
 from adaptreg.geometry.grid import Grid, apply_matrix
 from adaptreg.geometry.itk import to_itk
-from adaptreg.geometry.sampling import as_float_tensor
 from adaptreg.geometry.transform import Transform
 from adaptreg.geometry.volume import Volume
 from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.mutual_information import BINS, fit_rigid_batch
-from adaptreg.stages.scan import Level, Pair
+from adaptreg.stages.samples import FIT_SPACING_MM, near_body, samples_in
+from adaptreg.stages.scan import Pair
 from adaptreg.stages.search import EDGE_SPACING_MM, edge_agreement, rough_starts
 
-FIT_SPACING_MM = 4.0
 _LARGEST_SCALE_CHANGE = 0.02
 _SAMPLES = 6000
 _CLEARLY_BETTER = 1.05
@@ -41,19 +37,6 @@ def fit_linear(pair: Pair, estimate: Estimate) -> Estimate:
     except RuntimeError:
         note = "The scans overlap too little for the similarity fit, so the rigid fit before it was kept."
         return replace(estimate, fixed_to_moving=Transform(best), notes=(*estimate.notes, note))
-
-
-def near_body(level: Level) -> Tensor:
-    """The body and a rim of air, since the skin is an edge worth matching."""
-    return smooth(level.body, 4.0 / level.grid.spacing_mm) > 0.1
-
-
-def samples_in(mask: Tensor, grid: Grid, count: int) -> Tensor:
-    """Points [count, 3] spread at random over a mask, or its grid if it is empty, the same ones in every run."""
-    voxels = torch.nonzero(mask if mask.any() else ~mask).flip(1).cpu().numpy()
-    rng = np.random.default_rng(0)
-    indices = voxels[rng.integers(len(voxels), size=count)] + rng.uniform(-0.5, 0.5, (count, 3))
-    return as_float_tensor(grid.to_mm(indices), mask.device)
 
 
 def _distinct(matrices: np.ndarray, grid: Grid) -> np.ndarray:

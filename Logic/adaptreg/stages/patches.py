@@ -12,8 +12,8 @@ from adaptreg.geometry.grid import Grid, apply_matrix
 from adaptreg.geometry.sampling import through_matrix
 from adaptreg.stages.estimate import Estimate, Patch
 from adaptreg.stages.fusion import BORDER_MM, fuse, patch_displacement
-from adaptreg.stages.linear import FIT_SPACING_MM, near_body, samples_in
 from adaptreg.stages.mutual_information import fit_rigid_batch
+from adaptreg.stages.samples import FIT_SPACING_MM, near_body, samples_in
 from adaptreg.stages.scan import Pair
 
 SIZE_MM = np.array([160, 160, 128])

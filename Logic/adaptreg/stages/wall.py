@@ -17,8 +17,8 @@ from adaptreg.geometry.rigid import rigid_matrix
 from adaptreg.geometry.sampling import through_matrix
 from adaptreg.geometry.transform import Transform
 from adaptreg.stages.estimate import Estimate
-from adaptreg.stages.linear import FIT_SPACING_MM, near_body, samples_in
 from adaptreg.stages.mutual_information import fit_rigid_batch
+from adaptreg.stages.samples import FIT_SPACING_MM, near_body, samples_in
 from adaptreg.stages.scan import Level, Pair
 
 _WALL_DEPTH_MM = 32.0

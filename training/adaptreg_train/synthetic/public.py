@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import nibabel
 import numpy as np
-import SimpleITK as sitk
 import torch
 from torch import Tensor
 
 from adaptreg.errors import InputError
-from adaptreg.files.itk import from_itk
 from adaptreg.geometry.grid import Grid
 from adaptreg.geometry.sampling import as_float_tensor, resample
 from adaptreg_train.synthetic.anatomy import Anatomy
@@ -33,9 +32,10 @@ def public_files(folder: Path, source: str, held_out: bool) -> list[Path]:
 
 def public_anatomy(rng: np.random.Generator, source: str, file: Path, spacing_mm: float) -> Anatomy:
     is_mr = source == "sarcoma" and rng.random() < 0.5
-    volume = from_itk(sitk.ReadImage(str(file.with_name("mr.nii.gz") if is_mr else file)))
-    values = as_float_tensor(volume.values)
-    own = Grid.centred(volume.grid.size, volume.grid.spacing_mm * rng.uniform(*_ENLARGEMENT[source]))
+    # nibabel, since GPU servers often lack SimpleITK.
+    image = nibabel.Nifti1Image.from_filename(file.with_name("mr.nii.gz") if is_mr else file)
+    values = as_float_tensor(np.asarray(image.dataobj).T)
+    own = Grid.centred(image.shape, np.array(image.header["pixdim"][1:4], float) * rng.uniform(*_ENLARGEMENT[source]))
     extent_mm = np.minimum(own.extent_mm, _LARGEST_MM)
     grid = Grid.centred(extent_mm // spacing_mm, spacing_mm, rng.uniform(-0.5, 0.5, 3) * (own.extent_mm - extent_mm))
     if source == "head_labels":
