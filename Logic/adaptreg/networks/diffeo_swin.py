@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from adaptreg.networks.base import RegistrationNetwork
 from adaptreg.networks.baselines import ConvolutionalEncoder
-from adaptreg.networks.layers import Decoder, double_convolution, halved
+from adaptreg.networks.layers import Decoder, bounded, double_convolution, halved
 from adaptreg.networks.settings import NetworkSettings
 from adaptreg.networks.swin_encoder import SwinEncoder
 
@@ -29,4 +29,5 @@ class DiffeoSwin(RegistrationNetwork):
         skips: list[Tensor] = []
         for block in self.skips:
             skips.append(block(halved(skips[-1]) if skips else features))
-        return self.decoder(skips + self.encoder(skips[0]))
+        encoded = self.encoder(skips[0])
+        return self.decoder(skips + (encoded if self.settings.batch_norm else list(map(bounded, encoded))))

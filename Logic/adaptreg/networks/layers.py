@@ -27,12 +27,24 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
     return layer
 
 
+def bounded(features: Tensor) -> Tensor:
+    """Small features stay as they are, and no voxel's root mean square passes 2."""
+    return features * (1 + features.square().mean(1, keepdim=True) / 4).rsqrt()
+
+
+class _Bounded(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return bounded(features)
+
+
 def double_convolution(inputs: int, outputs: int, batch_norm: bool, kernel: int = 3) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for channels in (inputs, outputs):
-        layers.append(convolution(channels, outputs, kernel))
-        layers += [nn.BatchNorm3d(outputs) if batch_norm else nn.Identity(), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
+    first, second = convolution(inputs, outputs, kernel), convolution(outputs, outputs, kernel)
+    if batch_norm:
+        return nn.Sequential(
+            first, nn.BatchNorm3d(outputs), nn.ReLU(True), second, nn.BatchNorm3d(outputs), nn.ReLU(True)
+        )
+    # With plain ReLUs and no norm, the deep blocks grow without limit behind units that have died.
+    return nn.Sequential(first, nn.LeakyReLU(0.1, True), second, nn.LeakyReLU(0.1, True), _Bounded())
 
 
 class ResidualBlock(nn.Module):

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from adaptreg.networks.base import RegistrationNetwork
-from adaptreg.networks.layers import Decoder, ResidualBlock, TransformerLayer, halved, padded_to
+from adaptreg.networks.layers import Decoder, ResidualBlock, TransformerLayer, bounded, halved, padded_to
 from adaptreg.networks.settings import NetworkSettings
 
 
@@ -51,6 +51,5 @@ class VitMorph(RegistrationNetwork):
         tokens = self.transformer(encoded[-1])
         for _ in range(self.pooled_skips):
             encoded.append(halved(encoded[-1]))
-        features = self.decoder([*encoded, tokens])
         # Nothing normalises the residual blocks; unbounded, they can saturate the head and end all learning.
-        return features * (1 + features.square().mean(1, keepdim=True) / 4).rsqrt()
+        return bounded(self.decoder([*encoded, tokens]))
