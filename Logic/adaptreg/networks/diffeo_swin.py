@@ -30,4 +30,6 @@ class DiffeoSwin(RegistrationNetwork):
         for block in self.skips:
             skips.append(block(halved(skips[-1]) if skips else features))
         encoded = self.encoder(skips[0])
-        return self.decoder(skips + (encoded if self.settings.batch_norm else list(map(bounded, encoded))))
+        if self.settings.batch_norm:
+            return self.decoder(skips + encoded)
+        return bounded(self.decoder(skips + [bounded(stage) / 2 for stage in encoded]))

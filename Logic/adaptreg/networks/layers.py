@@ -32,19 +32,14 @@ def bounded(features: Tensor) -> Tensor:
     return features * (1 + features.square().mean(1, keepdim=True) / 4).rsqrt()
 
 
-class _Bounded(nn.Module):
-    def forward(self, features: Tensor) -> Tensor:
-        return bounded(features)
-
-
-def double_convolution(inputs: int, outputs: int, batch_norm: bool, kernel: int = 3) -> nn.Sequential:
-    first, second = convolution(inputs, outputs, kernel), convolution(outputs, outputs, kernel)
-    if batch_norm:
-        return nn.Sequential(
-            first, nn.BatchNorm3d(outputs), nn.ReLU(True), second, nn.BatchNorm3d(outputs), nn.ReLU(True)
-        )
-    # With plain ReLUs and no norm, the deep blocks grow without limit behind units that have died.
-    return nn.Sequential(first, nn.LeakyReLU(0.1, True), second, nn.LeakyReLU(0.1, True), _Bounded())
+def double_convolution(inputs: int, outputs: int, batch_norm: bool, kernel: int = 3) -> nn.Module:
+    if not batch_norm:
+        # A plain stack with no norm grows without limit in training, behind units that have died.
+        return ResidualBlock(inputs, outputs, kernel)
+    layers: list[nn.Module] = []
+    for channels in (inputs, outputs):
+        layers += [convolution(channels, outputs, kernel), nn.BatchNorm3d(outputs), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
 
 
 class ResidualBlock(nn.Module):
