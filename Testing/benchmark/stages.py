@@ -1,4 +1,4 @@
-"""What each stage is worth on the benchmark cases of one patient: the table of stages in docs/results.md.
+"""What each stage is worth on the benchmark cases with landmarks, and on synthetic necks: see docs/results.md.
 
 python Testing/benchmark/stages.py [SHARED_DIR]
 """
@@ -13,6 +13,7 @@ from tables import markdown
 
 from adaptreg.files.images import read_image
 from adaptreg.methods import pipeline
+from adaptreg.phantoms.patient import make_patient
 from adaptreg.quality.metrics import landmark_errors_mm
 from adaptreg.settings import Settings
 from run import METHODS, ROOT
@@ -24,35 +25,42 @@ ROWS = {
     "no network": "Refinement without the network",
     "refinement": "Everything",
 }
+COLUMNS = {"head-neck": "Head and neck", "large": "Necks with large motion", "abdomen": "Liver"}
+LARGE_MOTION, LARGE_SEEDS = 2.5, range(20, 26)
 
 
-def measure(case, about):
+def measure(name, method, fixed, moving, fixed_mm, moving_mm):
     """Mean landmark error and seconds so far, after each stage."""
-    fixed, moving = (read_image(case / about[role]).volume for role in ("fixed", "moving"))
-    marks, method = np.loadtxt(case / "landmarks.csv", delimiter=",", skiprows=1), METHODS[about["site"]]
     found = {}
     for skip in (("network",), ()):
         seconds = 0.0
         for stage in pipeline.run(fixed, moving, Settings(method, skip=skip)).stages:
             seconds += stage.seconds
-            error = landmark_errors_mm(stage.fixed_to_moving, marks[:, :3], marks[:, 3:]).mean()
+            error = landmark_errors_mm(stage.fixed_to_moving, fixed_mm, moving_mm).mean()
             found["no network" if skip and stage.name == "refinement" else stage.name] = error, seconds
-    print(case.name, {name: f"{error:.2f}" for name, (error, _) in found.items()}, file=sys.stderr)
+    print(name, {stage: f"{error:.2f}" for stage, (error, _) in found.items()}, file=sys.stderr)
     return found
 
 
 def main(shared):
-    results = {site: [] for site in METHODS}
-    for marks in sorted((shared / "data/cases").glob("*/landmarks.csv")):
-        about = json.loads((marks.parent / "case.json").read_text())
-        results[about["site"]].append(measure(marks.parent, about))
+    results = {column: [] for column in COLUMNS}
+    for file in sorted((shared / "data/cases").glob("*/landmarks.csv")):
+        case, marks = file.parent, np.hsplit(np.loadtxt(file, delimiter=",", skiprows=1), 2)
+        about = json.loads((case / "case.json").read_text())
+        images = [read_image(case / about[role]).volume for role in ("fixed", "moving")]
+        results[about["site"]].append(measure(case.name, METHODS[about["site"]], *images, *marks))
+    for seed in LARGE_SEEDS:
+        neck = make_patient("neck", seed, motion=LARGE_MOTION)
+        marks = neck.landmarks_fixed_mm, neck.landmarks_moving_mm
+        results["large"].append(measure(f"neck {seed}", "patchregnet", neck.fixed, neck.moving, *marks))
 
-    def cell(site, name, column):
-        values = [found[name][column] for found in results[site] if name in found]
+    def cell(column, name, part):
+        values = [found[name][part] for found in results[column] if name in found]
         return f"{geometric_mean(values):.2f}" if values else ""
 
-    lines = [[title, *(cell(site, name, c) for site in METHODS for c in (0, 1))] for name, title in ROWS.items()]
-    print(markdown(["Stages", "Head and neck: error (mm)", "Time (s)", "Liver: error (mm)", "Time (s)"], lines))
+    header = ["Stages", *(text for title in COLUMNS.values() for text in (f"{title}: error (mm)", "Time (s)"))]
+    lines = [[title, *(cell(column, name, n) for column in COLUMNS for n in (0, 1))] for name, title in ROWS.items()]
+    print(markdown(header, lines))
 
 
 if __name__ == "__main__":

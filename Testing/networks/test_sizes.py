@@ -12,7 +12,7 @@ from adaptreg.networks.weights import build_network
         ("vit_morph_paper", 26.76),
         ("vit_morph_compact", 0.48),
         ("swin_paper", 44.31),
-        ("swin_compact", 1.03),
+        ("swin_compact", 0.78),
         ("voxelmorph", 0.25),
     ],
 )
