@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TESTED_TORCH = "torch==2.13.0"
-TASKS = {"demo": (".", ["adaptreg", "demo"]), "test": (".[test,lint]", ["pytest"])}
+PYTEST = ["pytest", "--numprocesses=2", "--dist=loadfile"]
+TASKS = {"demo": (".", ["adaptreg", "demo"]), "test": (".[test,lint]", PYTEST)}
 
 
 def install(task, requirement):
@@ -34,4 +35,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     requirement, module = TASKS[sys.argv[1]]
     install(sys.argv[1], requirement)
+    if sys.argv[1] == "test":
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
     sys.exit(subprocess.call([PYTHON, "-m", *module, *sys.argv[2:]], cwd=ROOT if sys.argv[1] == "test" else None))

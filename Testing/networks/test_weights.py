@@ -15,7 +15,7 @@ SETTINGS = PRESETS["vit_morph_compact"]
 
 
 def test_weights_come_back_with_their_settings_and_provenance(tmp_path):
-    network, views = build_network(SETTINGS).placed_on("cpu"), torch.rand(1, 6, 8, 8, 8)
+    network, views = build_network(SETTINGS).placed_on("cpu"), torch.rand(1, 9, 8, 8, 8)
     save_weights(tmp_path / "own.safetensors", network, {"seed": 7})
     loaded = load_weights(str(tmp_path / "own.safetensors"), "patchregnet")
     assert loaded.network.settings == SETTINGS
