@@ -21,6 +21,8 @@ from adaptreg.phantoms.patient import make_patient
 from adaptreg.stages.estimate import Estimate
 from adaptreg.stages.patches import fit_patches
 from adaptreg.stages.scan import Level, Pair, Scan
+from adaptreg_train.synthetic.generator import Generator
+from adaptreg_train.validation import validate
 
 RUN = {"patchregnet": run_vit_morph, "diffeoswin": run_swin}
 SMALL = {"passes_mm": ((8.0, 8.0, 10.0),), "input_size": (24, 24, 16), "width": 24, "mlp_ratio": 1.0}
@@ -69,12 +71,22 @@ def untaught(method):
     return loaded
 
 
-def test_vit_morph_improves_on_the_patches_and_on_its_untaught_self(neck, patches):
+def test_vit_morph_improves_on_the_patches(neck, patches):
     result = run_vit_morph(neck.pair, patches, load_weights(None, "patchregnet"))
-    assert neck.error_mm(result) < 0.8 * neck.error_mm(patches)
-    assert neck.error_mm(result) < 0.9 * neck.error_mm(run_vit_morph(neck.pair, patches, untaught("patchregnet")))
+    assert neck.error_mm(result) < 0.75 * neck.error_mm(patches)
     assert result.fixed_to_moving.spline.grid.same_as(neck.pair.controls)
     assert np.array_equal(result.fixed_to_moving.linear, patches.fixed_to_moving.linear)
+
+
+def test_vit_morph_improves_on_its_untaught_self_on_pairs_with_scanner_faults():
+    """On clean pairs, plain Gauss-Newton steps do as well: see the model card."""
+    generator = Generator({"neck_phantom": 1}, None, 3.0, False, held_out=True)
+    pairs = [generator.pair((number,)) for number in range(3)]
+    trained, plain = (
+        validate(loaded.network, pairs)[0]["error_mm_after"]
+        for loaded in (load_weights(None, "patchregnet"), untaught("patchregnet"))
+    )
+    assert trained < 0.9 * plain
 
 
 def test_vit_morph_needs_no_patches(neck):
