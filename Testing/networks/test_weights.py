@@ -20,7 +20,9 @@ def test_weights_come_back_with_their_settings_and_provenance(tmp_path):
     loaded = load_weights(str(tmp_path / "own.safetensors"), "patchregnet")
     assert loaded.network.settings == SETTINGS
     assert (loaded.description["provenance"], loaded.description["shipped"]) == ({"seed": 7}, False)
-    assert torch.equal(loaded.network(views).mean, network(views).mean)
+    torch.testing.assert_close(loaded.network.state_dict(), network.state_dict(), rtol=0, atol=0)
+    # A matrix product's last bit depends on where its weights lie in memory.
+    torch.testing.assert_close(loaded.network(views).mean, network(views).mean, rtol=0, atol=1e-7)
     assert [path.name for path in tmp_path.iterdir()] == ["own.safetensors"]
 
 
